@@ -1,0 +1,1 @@
+"""Strategies that decide what to send to the motors next."""

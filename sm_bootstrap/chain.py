@@ -1,0 +1,195 @@
+"""The sensorimotor chain: what the motors did and what the sensors said, row by row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Channels that are known to be the beams of a planar range scanner, in metres.
+
+    Beam ``k`` is the channel ``channels[k]`` and points along ``angle_min + k * angle_increment``.
+    """
+
+    name: str
+    channels: tuple[str, ...]
+    angle_min: float
+    angle_increment: float
+    #: Seconds from one beam to the next; the row's time is that of the first beam.
+    time_increment: float = 0.0
+    #: None where the log does not say how the scanner is mounted.
+    upside_down: bool | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or bag that a chain was read from."""
+
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """A recording, whether it came from live topics, a bag, a CSV file or the simulator.
+
+    Row ``i`` holds the motor input executed since row ``i - 1`` and the sample taken after it. A
+    chain is one or more segments. Nothing is known about the motion between two segments, so the
+    input in the first row of each is ignored.
+    """
+
+    #: Executed increments, ``(rows, inputs)``, all finite.
+    inputs: Array
+    #: ``(rows, channels)``, float64 or float32. NaN is a sample not taken, +inf a beam with no
+    #: return, and -inf an object too near to measure.
+    samples: Array
+    input_names: tuple[str, ...]
+    channel_names: tuple[str, ...]
+    #: Seconds, rising within each segment.
+    times: Array | None = None
+    #: The increments that were asked for, shaped like ``inputs``.
+    scheduled: Array | None = None
+    #: True where an obstacle cut the step short.
+    blocked: Array | None = None
+    #: The first row of each segment.
+    starts: tuple[int, ...] = (0,)
+    #: The level, during each step, of an input that changes what the others do, and its name.
+    steering: Array | None = None
+    steering_name: str | None = None
+    #: The body axis that an input claims to be (``"vx"``, ``"wz"``, ...) in a Twist or Odometry.
+    input_axes: Mapping[str, str] = field(default_factory=dict)
+    #: True where the inputs are commands rather than feedback, so that motion may lag them.
+    commanded: bool = False
+    scans: tuple[Scan, ...] = ()
+    #: Sentences on what the reader chose, assumed or left out.
+    notes: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+
+    def __post_init__(self) -> None:
+        rows = len(self.inputs)
+        shapes = {
+            "inputs": (rows, len(self.input_names)),
+            "samples": (rows, len(self.channel_names)),
+            "scheduled": (rows, len(self.input_names)),
+            "times": (rows,),
+            "blocked": (rows,),
+            "steering": (rows,),
+        }
+        for name, shape in shapes.items():
+            values = getattr(self, name)
+            if values is not None and values.shape != shape:
+                raise InputError(f"a chain's {name} must have shape {shape}, not {values.shape}")
+            if values is not None and name != "samples" and not np.isfinite(values).all():
+                raise InputError(f"a chain's {name} must be finite")
+        if rows == 0:
+            raise InputError("the log has no rows")
+        if self.starts[:1] != (0,) or (np.diff([*self.starts, rows]) <= 0).any():
+            raise InputError("a chain's segments must start at row 0 and follow in order")
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def segments(self) -> list[slice]:
+        return [
+            slice(*ends) for ends in zip(self.starts, (*self.starts[1:], len(self)), strict=True)
+        ]
+
+    @property
+    def steps(self) -> Array:
+        """The inputs, with zeros in the rows that start a segment."""
+        steps = self.inputs.astype(float)
+        steps[list(self.starts)] = 0
+        return steps
+
+    def columns(self, channels: Sequence[str]) -> Array:
+        """Where the named channels stand in ``samples``."""
+        index = {name: k for k, name in enumerate(self.channel_names)}
+        return np.array([index[name] for name in channels], int)
+
+    def between(self, first: int, stop: int) -> "Chain":
+        """The rows from ``first`` up to, but not including, ``stop``."""
+        stop = min(stop, len(self))
+        inner = (start - first for start in self.starts if first < start < stop)
+        present = (name for name in _PER_ROW if getattr(self, name) is not None)
+        cut = {name: getattr(self, name)[first:stop] for name in present}
+        return replace(self, starts=(0, *inner), **cut)
+
+    def with_channels(self, channels: Sequence[str]) -> "Chain":
+        """The same chain with only these channels, and only the scans that stay whole."""
+        kept = set(channels)
+        return replace(
+            self,
+            samples=self.samples[:, self.columns(channels)],
+            channel_names=tuple(channels),
+            scans=tuple(scan for scan in self.scans if kept.issuperset(scan.channels)),
+        )
+
+    def delayed(self, lag: float) -> "Chain":
+        """The chain as it is if every input takes effect ``lag`` seconds after it was logged."""
+        if self.times is None or lag == 0:
+            return self
+        inputs = self.steps
+        for rows in self.segments:
+            times, total = self.times[rows], inputs[rows].cumsum(axis=0)
+            late = np.column_stack([np.interp(times - lag, times, column) for column in total.T])
+            inputs[rows] = np.diff(late, axis=0, prepend=late[:1])
+        return replace(self, inputs=inputs)
+
+
+_PER_ROW = ("inputs", "samples", "times", "scheduled", "blocked", "steering")
+
+
+def join(chains: Chain | Sequence[Chain]) -> Chain:
+    """Several logs of one robot as the segments of one chain, matched by input and channel name."""
+    if isinstance(chains, Chain):
+        return chains
+    if not chains:
+        raise InputError("no log was given")
+    first = chains[0]
+    if len(chains) == 1:
+        return first
+    for chain in chains:
+        ours, theirs = ((*sorted(c.input_names), c.steering_name) for c in (first, chain))
+        if ours != theirs:
+            names = (", ".join(filter(None, inputs)) for inputs in (ours, theirs))
+            raise InputError("the logs have different inputs: {} against {}".format(*names))
+
+    channels = tuple(dict.fromkeys(name for chain in chains for name in chain.channel_names))
+    column = {name: k for k, name in enumerate(channels)}
+    offsets = np.cumsum([0, *map(len, chains)]).tolist()
+    precision = np.result_type(*(chain.samples for chain in chains))
+    samples = np.full((offsets[-1], len(channels)), np.nan, precision)
+    inputs, scheduled, blocked = [], [], []
+    for chain, offset in zip(chains, offsets, strict=False):
+        places = [column[name] for name in chain.channel_names]
+        samples[offset : offset + len(chain), places] = chain.samples
+        order = [chain.input_names.index(name) for name in first.input_names]
+        inputs.append(chain.inputs[:, order])
+        scheduled.append(inputs[-1] if chain.scheduled is None else chain.scheduled[:, order])
+        blocked.append(np.zeros(len(chain), bool) if chain.blocked is None else chain.blocked)
+
+    def stacked(name: str) -> Array | None:
+        parts = [getattr(chain, name) for chain in chains]
+        return None if any(part is None for part in parts) else np.concatenate(parts)
+
+    return replace(
+        first,
+        inputs=np.concatenate(inputs),
+        samples=samples,
+        channel_names=channels,
+        times=stacked("times"),
+        scheduled=np.concatenate(scheduled),
+        blocked=np.concatenate(blocked),
+        starts=tuple(o + s for c, o in zip(chains, offsets, strict=False) for s in c.starts),
+        steering=stacked("steering"),
+        commanded=any(chain.commanded for chain in chains),
+        scans=tuple(dict.fromkeys(scan for chain in chains for scan in chain.scans)),
+        notes=tuple(dict.fromkeys(note for chain in chains for note in chain.notes)),
+        sources=tuple(source for chain in chains for source in chain.sources),
+    )

@@ -1,0 +1,29 @@
+"""Types and the compiler settings that every layer shares."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+#: Called with the stage's name and the share of the whole job done. It may raise ``Cancelled``.
+Progress = Callable[[str, float], None]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def silent(stage: str, done: float) -> None:
+    """The progress callback of a caller who does not ask for progress."""
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a hot loop: cached on disk, and free of the GIL so that threads use all cores.
+
+    Arithmetic may be reordered, which lets loops vectorise, but NaN and infinity keep their
+    meaning, because samples hold both.
+    """
+    relaxed = {"reassoc", "contract", "arcp", "nsz"}
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)
+    return cast(_Function, jit(function))

@@ -1,0 +1,1 @@
+"""The published scenarios and the benchmarks."""

@@ -1,0 +1,1 @@
+"""Using a calibrated chain: drift correction, localisation and planning."""

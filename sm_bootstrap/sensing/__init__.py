@@ -1,0 +1,1 @@
+"""What the samples say about the sensors themselves."""

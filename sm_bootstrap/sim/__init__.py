@@ -1,0 +1,1 @@
+"""Simulated worlds. Only this package and the experiments know the truth."""
