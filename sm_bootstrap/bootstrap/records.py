@@ -1,0 +1,147 @@
+"""A model as plain values, for JSON and YAML, and back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass
+from pathlib import PurePath
+from typing import Any, get_args
+
+import numpy as np
+
+from sm_bootstrap.bootstrap.description import describe
+from sm_bootstrap.bootstrap.model import Basis, Model, Steering, Verdict
+from sm_bootstrap.chain import Source
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.groups import SUBGROUPS, group_named
+
+
+def plain(value: Any) -> Any:
+    """Only dicts, lists, text, finite numbers, booleans and None, which stands for the rest."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(entry) for entry in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, PurePath) else value
+
+
+def model_record(model: Model) -> dict[str, Any]:
+    """Every field of a model, led by what a reader looks for first."""
+    first = {
+        "verdict": model.verdict,
+        "reasons": model.reasons,
+        "description": describe(model).sentences,
+        "group": model.group,
+        "inputs": model.inputs,
+        "axes": model.parent.axes,
+        "matrix": model.matrix,
+        "matrix_std": model.matrix_std,
+    }
+    every = {field.name: getattr(model, field.name) for field in fields(model)}
+    covariance = every.pop("covariance")
+    return plain(first | every | {"covariance": covariance})
+
+
+def model_from_record(record: Any) -> Model:
+    """The inverse of ``model_record``. The record may come from a file, so all of it is checked."""
+    entries = _Entries(record, "the calibration")
+    group = entries.choice("group", tuple(SUBGROUPS))
+    inputs = entries.texts("inputs")
+    rows, columns = group_named(group).dimension, len(inputs)
+    given = entries.given
+    return Model(
+        group=group,
+        inputs=inputs,
+        matrix=entries.array("matrix", rows, columns),
+        covariance=entries.array("covariance", rows * columns, rows * columns, unbounded=True),
+        verdict=entries.choice("verdict", get_args(Verdict)),
+        reasons=entries.texts("reasons"),
+        known=entries.array("known", None, columns) if given("known") else None,
+        scale=entries.choice("scale", get_args(Basis)),
+        mirror=entries.choice("mirror", get_args(Basis)),
+        lag=entries.number("lag"),
+        steering=_steering(record["steering"]) if given("steering") else None,
+        lidar_pose=tuple(entries.array("lidar_pose", 3).tolist()) if given("lidar_pose") else None,
+        drift=entries.array("drift", rows) if given("drift") else None,
+        effort=entries.array("effort", None, columns) if given("effort") else None,
+        notes=entries.texts("notes"),
+        settings=entries.of_type("settings", dict),
+        sources=tuple(map(_source, entries.of_type("sources", list))),
+    )
+
+
+def _steering(record: Any) -> Steering:
+    entries = _Entries(record, "steering")
+    return Steering(
+        input=entries.of_type("input", str),
+        driven=entries.choice("driven", ("steered wheel", "fixed axle")),
+        gain=entries.number("gain"),
+        offset=entries.number("offset"),
+        gain_std=entries.number("gain_std", unbounded=True),
+        offset_std=entries.number("offset_std", unbounded=True),
+    )
+
+
+def _source(record: Any) -> Source:
+    entries = _Entries(record, "a source")
+    return Source(entries.of_type("path", str), entries.of_type("sha256", str))
+
+
+class _Entries:
+    """Typed access to a mapping that nothing has checked yet."""
+
+    def __init__(self, record: Any, what: str) -> None:
+        if not isinstance(record, dict):
+            raise InputError(f"{what} must be a mapping of names to values")
+        self._record, self._what = record, what
+
+    def given(self, key: str) -> bool:
+        return self._value(key) is not None
+
+    def of_type(self, key: str, kind: type) -> Any:
+        if not isinstance(value := self._value(key), kind):
+            words = {str: "text", list: "a list", dict: "a mapping"}
+            raise InputError(f"{key} must be {words[kind]}")
+        return value
+
+    def choice(self, key: str, choices: tuple[str, ...]) -> Any:
+        if (value := self._value(key)) not in choices:
+            raise InputError(f"{key} must be one of {', '.join(choices)}")
+        return value
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        values = self.of_type(key, list)
+        if not all(isinstance(value, str) for value in values):
+            raise InputError(f"every entry of {key} must be text")
+        return tuple(values)
+
+    def number(self, key: str, unbounded: bool = False) -> float:
+        return float(self.array(key, unbounded=unbounded))
+
+    def array(self, key: str, *shape: int | None, unbounded: bool = False) -> Array:
+        """None in ``shape`` is any length. Where ``unbounded``, null stands for infinity."""
+
+        def read(value: Any, shape: tuple[int | None, ...]) -> Any:
+            if shape and isinstance(value, list) and shape[0] in (None, len(value)):
+                return [read(entry, shape[1:]) for entry in value]
+            if not shape and value is None and unbounded:
+                return math.inf
+            if not shape and type(value) in (int, float) and abs(value) < 1e308:
+                return value
+            raise InputError(f"{key} must be {wanted}")
+
+        sizes = " by ".join("n" if size is None else str(size) for size in shape)
+        wanted = f"{sizes} finite numbers" if shape else "a finite number"
+        values = np.array(read(self._value(key), shape), float)
+        return values.reshape([len(values) if size is None else size for size in shape])
+
+    def _value(self, key: str) -> Any:
+        if key not in self._record:
+            raise InputError(f"{self._what} has no {key}")
+        return self._record[key]

@@ -1,0 +1,72 @@
+"""The ``sm-bootstrap`` command, and how its errors end.
+
+Subcommand NAME is the attribute ``command`` of the module ``cli.NAME``. Those modules import
+nothing heavy at their top level, which keeps ``--help`` instant.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from sm_bootstrap import __version__
+from sm_bootstrap.errors import Cancelled, InputError
+
+COMMANDS = ("demo", "calibrate", "inspect", "simulate", "classify", "evaluate", "robot")
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+@contextmanager
+def _expected_errors() -> Iterator[None]:
+    """End with one line on bad input and with none on Ctrl-C. A bug keeps its traceback."""
+    try:
+        yield
+    except (InputError, click.ClickException) as error:
+        cause = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        printable = "".join(c if c.isprintable() else " " for c in cause)
+        click.echo(f"error: {' '.join(printable.split())}", err=True)
+        raise click.exceptions.Exit(BAD_INPUT) from None
+    except (KeyboardInterrupt, Cancelled):
+        raise click.exceptions.Exit(INTERRUPTED) from None
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"{__package__}.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return import_module(f"{__package__}.{cmd_name}").command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _expected_errors():
+            return super().parse_args(ctx, args or ["--help"])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _expected_errors():
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="sm-bootstrap")
+def main() -> None:
+    """Find how a robot moves from its motor inputs and any sensor it has.
+
+    \b
+    Examples:
+      sm-bootstrap demo                       watch a simulated robot find its kinematics
+      sm-bootstrap simulate -o walk.csv       write a log to try things on
+      sm-bootstrap calibrate walk.csv --report walk.html
+      sm-bootstrap inspect my_bag/            see what a recording holds
+
+    Exit status: 0 done; 2 bad input; 3 the log does not determine the whole answer.
+    """
