@@ -1,0 +1,53 @@
+"""Strategies by name. Each is imported only when it is asked for."""
+
+import math
+from importlib import import_module
+from inspect import isabstract, signature
+from typing import Any
+
+import numpy as np
+
+from sm_bootstrap.agents.strategy import Body, Strategy
+from sm_bootstrap.errors import InputError
+
+BUILT_IN = {
+    "S": "patterns:Simple",
+    "SA": "patterns:SimpleAligned",
+    "R": "patterns:Returning",
+    "RA": "patterns:ReturningAligned",
+    "loops": "loops:Loops",
+    "active": "active:Active",
+    "sox": "sox:Sox",
+    "follow": "follow:Follow",
+    "places": "places:Places",
+    "servo": "servo:Servo",
+}
+
+
+def strategy_class(name: str) -> type[Strategy]:
+    """The class of a built-in strategy, or of a user's ``package.module:Class``."""
+    target = f"{__package__}.{BUILT_IN[name]}" if name in BUILT_IN else name
+    module, _, attribute = target.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), attribute)):
+        choices = ", ".join(BUILT_IN)
+        raise InputError(
+            f"unknown strategy {name!r}; give package.module:Class or one of {choices}"
+        )
+    try:
+        found = getattr(import_module(module), attribute, None)
+    except ImportError as error:
+        raise InputError(f"cannot load the strategy {name!r}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Strategy)) or isabstract(found):
+        raise InputError(f"{name!r} is not a subclass of sm_bootstrap.Strategy with an act method")
+    return found
+
+
+def make_strategy(name: str, body: Body, rng: np.random.Generator, **settings: Any) -> Strategy:
+    kind = strategy_class(name)
+    if not 0 < body.step < math.inf:
+        raise InputError("the step must be a positive number")
+    try:
+        signature(kind).bind(body, rng, **settings)
+    except TypeError as error:
+        raise InputError(f"wrong settings for the strategy {name!r}: {error}") from error
+    return kind(body, rng, **settings)

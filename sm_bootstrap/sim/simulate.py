@@ -1,0 +1,130 @@
+"""Run a strategy on a simulated robot and record its chain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sm_bootstrap.agents.patterns import Pattern
+from sm_bootstrap.agents.registry import make_strategy
+from sm_bootstrap.agents.strategy import Body, Observation, Strategy
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Array, Progress, silent
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.groups import Group
+from sm_bootstrap.sim.robots import RobotLike
+from sm_bootstrap.sim.sensors import Sensor
+from sm_bootstrap.sim.simulator import Simulator
+from sm_bootstrap.sim.world import World
+
+MOST_STEPS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A chain and the truth behind it."""
+
+    chain: Chain
+    #: The true pose at each row, on the robot's group.
+    poses: Array
+    simulator: Simulator
+    strategy: Strategy
+
+    @property
+    def group(self) -> Group:
+        return self.simulator.robot.group
+
+    @property
+    def matrix(self) -> Array:
+        return self.simulator.robot.matrix
+
+    @property
+    def world(self) -> World:
+        return self.simulator.world
+
+
+def simulate(
+    robot: RobotLike = "differential",
+    pattern: str | Strategy = "SA",
+    steps: int | None = None,
+    step: float = 1.5,
+    *,
+    noise: float = 0.0,
+    actuator_noise: float | None = None,
+    sensor_noise: float | None = None,
+    seed: int = 0,
+    world: World | None = None,
+    sensors: Sequence[Sensor | str] | None = None,
+    start: ArrayLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Run:
+    """Let a robot babble, by default in the published world of that seed.
+
+    ``noise`` sets both noise levels unless they are given. ``settings`` go to a strategy that is
+    given by name. The default of ``steps`` is 1000, and twice that for patterns that retrace.
+    """
+    simulator = Simulator(
+        robot,
+        world=world,
+        sensors=sensors,
+        actuator_noise=noise if actuator_noise is None else actuator_noise,
+        sensor_noise=noise if sensor_noise is None else sensor_noise,
+        start=start,
+        seed=seed,
+    )
+    if isinstance(pattern, str):
+        body = Body(len(simulator.robot.inputs), len(simulator.channels), step)
+        pattern = make_strategy(pattern, body, np.random.default_rng([seed, 3]), **settings or {})
+    if steps is None:
+        steps = pattern.published_steps if isinstance(pattern, Pattern) else 1000
+    return record(simulator, pattern, steps, progress)
+
+
+def record(
+    simulator: Simulator, strategy: Strategy, steps: int, progress: Progress = silent
+) -> Run:
+    """Run a strategy from where the robot stands, until it ends or has had ``steps`` controls."""
+    if not 1 <= steps <= MOST_STEPS:
+        raise InputError(f"steps must be from 1 to {MOST_STEPS}")
+    # Patterns never look at a sample, so theirs are all taken in one batch at the end.
+    blind = isinstance(strategy, Pattern)
+    unseen = np.full(len(simulator.channels), np.nan)
+    controls, shares = [np.zeros(len(simulator.robot.inputs))], [1.0]
+    poses, samples = [simulator.spatial_pose], [unseen if blind else simulator.sense()]
+    for done in range(steps):
+        if done % 256 == 0:
+            progress("simulating", done / steps)
+        control = strategy.act(Observation(samples[-1], shares[-1] * controls[-1], shares[-1] < 1))
+        if control is None:
+            break
+        controls.append(np.array(control, float))
+        shares.append(simulator.move(controls[-1]))
+        poses.append(simulator.spatial_pose)
+        samples.append(unseen if blind else simulator.sense())
+    progress("simulating", 1.0)
+    path = np.array(poses)
+    sensed = simulator.sense_at(path) if blind else np.array(samples)
+    chain = _chain(simulator, np.array(controls), np.array(shares), sensed)
+    return Run(chain, simulator.on_group(path), simulator, strategy)
+
+
+def _chain(simulator: Simulator, controls: Array, shares: Array, samples: Array) -> Chain:
+    """The chain, one step a second, under the names that its columns have in a CSV log."""
+
+    def prefixed(prefix: str, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(prefix + name.removeprefix(prefix) for name in names)
+
+    scans = (sensor.scan for sensor in simulator.sensors if sensor.scan)
+    return Chain(
+        inputs=shares[:, None] * controls,
+        samples=samples,
+        input_names=prefixed("u_", simulator.robot.inputs),
+        channel_names=prefixed("s_", simulator.channels),
+        times=np.arange(len(shares), dtype=float),
+        scheduled=controls,
+        blocked=shares < 1,
+        scans=tuple(replace(scan, channels=prefixed("s_", scan.channels)) for scan in scans),
+    )
