@@ -49,7 +49,7 @@ class World:
             raise InputError("the robot's radius must be positive and fit into the room")
 
     def clearance(self, points: ArrayLike) -> Array:
-        """The gap between a robot at each point and the nearest surface; negative if it overlaps."""
+        """The gap between a robot at each point and the nearest surface; negative in overlap."""
         spatial = _spatial(points)
         out = np.empty(spatial.shape[:-1])
         geometry.distances(*self._solids, spatial.reshape(-1, 3), out.reshape(-1))
