@@ -1,0 +1,92 @@
+"""Encoder readings that wrap around or restart, turned into the steps that they stand for."""
+
+import math
+
+import numpy as np
+
+from sm_bootstrap.common import Array
+
+_ANGLE_PERIODS = (math.tau, 2 * math.tau, 360.0)
+_TICK_PERIODS = sorted([360.0, *(2.0**k for k in range(8, 54)), *(10.0**k for k in range(3, 10))])
+#: A step this many times larger than any before it is not motion.
+_LEAP = 20
+
+
+def wrap_period(jump: float, low: float, high: float, pace: float) -> float | None:
+    """The period at which a counter wrapped, if that explains a jump between two readings.
+
+    ``low`` and ``high`` bound the readings so far, and ``pace`` is their largest ordinary step.
+    """
+    whole = float(jump).is_integer() and float(low).is_integer()
+    for period in _TICK_PERIODS if whole else _ANGLE_PERIODS:
+        slack = 1e-3 * period
+        unsigned = -slack <= low and high <= period + slack
+        signed = max(-low, high) <= period / 2 + slack
+        rest = abs(period - abs(jump))
+        if (unsigned or signed) and rest < abs(jump) and rest <= max(2 * pace, period / 32):
+            return period
+    return None
+
+
+def is_restart(jump: float, reading: float, pace: float) -> bool:
+    """Whether a counter leapt back to about zero, as it does when its driver restarts."""
+    return pace > 0 and abs(jump) > _LEAP * pace and abs(reading) <= 2 * pace
+
+
+class Counter:
+    """One cumulative reading, followed as it arrives."""
+
+    def __init__(self, reading: float) -> None:
+        self.reading = self._low = self._high = reading
+        self._pace = 0.0
+        self.period: float | None = None
+
+    def step(self, reading: float) -> float:
+        """The motion since the last reading, or NaN if the counter restarted."""
+        jump, self.reading = reading - self.reading, reading
+        self._low, self._high = min(self._low, reading), max(self._high, reading)
+        # A wrap crosses most of the range; testing that first keeps ordinary steps cheap.
+        if 2 * abs(jump) > self._high - self._low:
+            period = wrap_period(jump, self._low, self._high, self._pace)
+            if period:
+                self.period = period
+                jump -= math.copysign(period, jump)
+        if is_restart(jump, reading, self._pace):
+            return math.nan
+        self._pace = max(self._pace, abs(jump))
+        return jump
+
+
+def counter_steps(readings: Array) -> tuple[Array, float | None]:
+    """What ``Counter`` does, with the whole column in view: the steps, and the period if any."""
+    steps = np.diff(readings, prepend=readings[:1])
+    low, high = readings.min(), readings.max()
+    leaps = 2 * np.abs(steps) > high - low
+    pace = np.abs(steps[~leaps]).max()
+    found = None
+    for row in np.flatnonzero(leaps):
+        if period := wrap_period(steps[row], low, high, pace):
+            found = period
+            steps[row] -= math.copysign(period, steps[row])
+    moves = np.abs(steps[steps != 0])
+    usual = float(np.percentile(moves, 95)) if len(moves) else 0.0
+    for row in np.flatnonzero(np.abs(steps) > _LEAP * usual):
+        if is_restart(steps[row], readings[row], usual):
+            steps[row] = np.nan
+    return steps, found
+
+
+def continuous_level(readings: Array) -> tuple[Array, float | None]:
+    """An absolute encoder without its wraps, in the turn nearest zero; and its period, if any."""
+    steps = np.diff(readings, prepend=readings[:1])
+    low, high = readings.min(), readings.max()
+    leaps = 2 * np.abs(steps) > high - low
+    if not leaps.any():
+        return readings, None
+    pace = np.abs(steps[~leaps]).max()
+    period = wrap_period(np.abs(steps).max(), low, high, pace)
+    # A level that is set anew at each step leaps too, but by any amount.
+    if not period or (np.abs(np.abs(steps) - period / 2) < period / 8).any():
+        return readings, None
+    level = np.unwrap(readings, period=period)
+    return level - period * np.round(np.median(level) / period), period

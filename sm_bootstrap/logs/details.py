@@ -1,0 +1,103 @@
+"""What a chain knows beyond the plain columns, kept as JSON in one cell of its CSV file.
+
+A cell, unlike a comment line or a second file, leaves the log readable by any CSV tool and
+cannot be parted from it.
+"""
+
+import json
+import math
+from dataclasses import asdict, replace
+from typing import Any
+
+from sm_bootstrap.chain import Chain, Scan
+from sm_bootstrap.errors import InputError
+
+COLUMN = "sm_bootstrap"
+STEERING_COLUMN = "steering"
+VERSION = 1
+
+
+def has_plain_names(chain: Chain) -> bool:
+    """Whether the inputs and channels can stand in a header as they are."""
+    return all(name.startswith("u_") for name in chain.input_names) and all(
+        name.startswith("s_") for name in chain.channel_names
+    )
+
+
+def encode_details(chain: Chain, always: bool = False) -> str:
+    """The cell's text, which is empty if the plain columns say it all."""
+    columns = {name: k for k, name in enumerate(chain.channel_names)}
+    details = {
+        "prefixed": not has_plain_names(chain),
+        "steering": None if chain.steering is None else chain.steering_name or STEERING_COLUMN,
+        "input_axes": dict(chain.input_axes),
+        "commanded": chain.commanded,
+        "scans": [
+            {**asdict(scan), "channels": _runs(scan.channels, columns)} for scan in chain.scans
+        ],
+    }
+    if not (always or any(details.values())):
+        return ""
+    single = chain.samples.dtype == "float32"
+    return json.dumps({"version": VERSION, **details, "float32": single, "notes": chain.notes})
+
+
+def decode_details(text: str) -> dict[str, Any]:
+    try:
+        details = json.loads(text)
+        version = details["version"]
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"the first cell of the column {COLUMN!r} is damaged") from error
+    if version != VERSION:
+        raise InputError(f"the log has format version {version!r}; this release reads {VERSION}")
+    return dict(details)
+
+
+def with_details(chain: Chain, details: dict[str, Any], all_channels: list[str]) -> Chain:
+    """The chain as it was before it was written. ``all_channels`` are the file's columns."""
+
+    def name(column: str) -> str:
+        return column[2:] if details["prefixed"] and column[:2] in ("u_", "s_") else column
+
+    try:
+        inputs, channels = tuple(map(name, chain.input_names)), [*map(name, all_channels)]
+        scans = [_scan(scan, channels) for scan in details["scans"]]
+        scans += [replace(s, channels=tuple(map(name, s.channels))) for s in chain.scans]
+        kept = tuple(map(name, chain.channel_names))
+        ours = chain.steering_name == STEERING_COLUMN and details["steering"]
+        return replace(
+            chain,
+            samples=chain.samples.astype("float32") if details["float32"] else chain.samples,
+            input_names=inputs,
+            channel_names=kept,
+            steering_name=str(details["steering"]) if ours else chain.steering_name,
+            input_axes={k: str(axis) for k, axis in details["input_axes"].items() if k in inputs},
+            commanded=bool(details["commanded"]),
+            scans=tuple({s.channels: s for s in scans if set(kept) >= set(s.channels)}.values()),
+            notes=(*map(str, details["notes"]), *chain.notes),
+        )
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"the column {COLUMN!r} does not describe this file") from error
+
+
+def _runs(names: tuple[str, ...], columns: dict[str, int]) -> list[list[str]]:
+    """The first and last name of each run of neighbouring columns, as a cell must stay short."""
+    runs: list[list[str]] = []
+    for name in names:
+        if runs and columns[name] == columns[runs[-1][1]] + 1:
+            runs[-1][1] = name
+        else:
+            runs.append([name, name])
+    return runs
+
+
+def _scan(stored: dict[str, Any], channels: list[str]) -> Scan:
+    runs = [channels[channels.index(a) : channels.index(b) + 1] for a, b in stored["channels"]]
+    first, step, delay = (
+        float(stored[key]) for key in ("angle_min", "angle_increment", "time_increment")
+    )
+    if not (runs and all(runs) and math.isfinite(first + step + delay)):
+        raise ValueError("not a scan")
+    flipped = None if stored["upside_down"] is None else bool(stored["upside_down"])
+    beams = tuple(name for run in runs for name in run)
+    return Scan(str(stored["name"]), beams, first, step, delay, flipped)
