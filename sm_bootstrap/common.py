@@ -1,6 +1,8 @@
 """Types and the compiler settings that every layer shares."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,6 +14,8 @@ Array = NDArray[Any]
 Progress = Callable[[str, float], None]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def silent(stage: str, done: float) -> None:
@@ -27,3 +31,20 @@ def compiled(function: _Function) -> _Function:
     relaxed = {"reassoc", "contract", "arcp", "nsz"}
     jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)
     return cast(_Function, jit(function))
+
+
+def in_parallel(
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    report: Callable[[float], None] = lambda done: None,
+) -> list[_Result]:
+    """``work`` on every item, on all cores or ``OMP_NUM_THREADS``. ``report`` may raise to stop."""
+    threads = int(os.environ.get("OMP_NUM_THREADS", numba.config.NUMBA_NUM_THREADS))
+    pool, results = ThreadPoolExecutor(threads), []
+    try:
+        for result in pool.map(work, items):
+            results.append(result)
+            report(len(results) / len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
