@@ -1,0 +1,28 @@
+# Every target first builds .venv/, with the package and all its extras. ROS is not needed.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+# The environment has its own ROS 2, which must not mix with one that the shell has sourced.
+unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH RMW_IMPLEMENTATION
+
+.PHONY: demo test lint setup
+
+demo: $(READY)
+	$(BIN)/sm-bootstrap demo $(ARGS)
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+setup: $(READY)
+
+$(READY): setup.py setup.cfg package.xml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --disable-pip-version-check --editable ".[ros,physics,cluster,test,dev]"
+	touch $@
