@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import PurePath
 from typing import Any, get_args
@@ -10,6 +11,7 @@ import numpy as np
 
 from sm_bootstrap.bootstrap.description import describe
 from sm_bootstrap.bootstrap.model import Basis, Model, Steering, Verdict
+from sm_bootstrap.bootstrap.yaml_file import as_number
 from sm_bootstrap.chain import Source
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -132,8 +134,9 @@ class _Entries:
                 return [read(entry, shape[1:]) for entry in value]
             if not shape and value is None and unbounded:
                 return math.inf
-            if not shape and type(value) in (int, float) and abs(value) < 1e308:
-                return value
+            if not shape:
+                with suppress(InputError):
+                    return as_number(value)
             raise InputError(f"{key} must be {wanted}")
 
         sizes = " by ".join("n" if size is None else str(size) for size in shape)

@@ -1,0 +1,160 @@
+"""``sm-bootstrap calibrate``: from logs to a model, and the files that hold it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sm_bootstrap.cli.log_options import log_options
+from sm_bootstrap.cli.output import finish_with_model, json_option, progress_bar, remark
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+from sm_bootstrap.errors import InputError
+
+if TYPE_CHECKING:
+    from sm_bootstrap.bootstrap.model import Model
+    from sm_bootstrap.bootstrap.units import Measurements
+    from sm_bootstrap.chain import Chain
+    from sm_bootstrap.common import Progress
+
+_FILES = {
+    "output": "Save the calibration as YAML.",
+    "report": "Draw the result on one HTML page.",
+    "picture": "Draw the fold before and after as a PNG.",
+    "ros2_control": "Write parameters for the diff-drive, mecanum or omni controller.",
+    "trajectory": "Write the dead-reckoned path in TUM format.",
+    "corrected_trajectory": "Write the path after drift correction, in TUM format.",
+}
+
+
+def _file_options(command: Any) -> Any:
+    for name, text in reversed(_FILES.items()):
+        flags = ["-o"] * (name == "output") + [f"--{name.replace('_', '-')}"]
+        command = click.option(*flags, type=OUTPUT, help=text)(command)
+    return command
+
+
+def _metres(flag: str, text: str) -> Any:
+    return click.option(flag, type=float, metavar="METRES", help=text)
+
+
+@click.command("calibrate")
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=Path)
+@json_option
+@_file_options
+@_metres("--track", "Fix the scale: left wheels to right wheels, or across an omni base.")
+@_metres("--wheelbase", "Front axle to rear: alone if steered, with --track on mecanum.")
+@_metres("--wheel-radius", "Fix the scale: the mean radius of the driven wheels.")
+@click.option(
+    "--moves",
+    type=(str, float),
+    metavar="INPUT METRES",
+    help="Fix the scale: how far one unit of INPUT moves the robot.",
+)
+@click.option(
+    "--ticks-per-turn", type=float, help="Units of input per wheel turn, if they are not radians."
+)
+@click.option("--turns-left", metavar="INPUT", help="Fix the mirror: positive INPUT turns left.")
+@click.option("--drives-forward", metavar="INPUT", help="Fix the front: positive INPUT goes ahead.")
+@click.option(
+    "--wheels", type=click.Choice(["mecanum", "omni"]), help="The kind, if there are four."
+)
+@click.option(
+    "--group",
+    type=click.Choice(["auto", "SE2", "SE3"], case_sensitive=False),
+    default="auto",
+    help="Where the robot moves: SE2 is the plane and SE3 is space. Default: found from the log.",
+)
+@click.option(
+    "--uninterpreted", is_flag=True, help="Use no geometry of a laser scan, only its numbers."
+)
+@log_options
+def command(
+    logs: tuple[Path, ...],
+    as_json: bool,
+    group: str,
+    uninterpreted: bool,
+    log_options: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Find how a robot moves from its logs.
+
+    Each LOG is a CSV file, a ROS 1 bag or a ROS 2 bag. Several logs of one robot are calibrated
+    together. The exit status is 3 if they do not determine the whole answer.
+
+    \b
+    Examples:
+      sm-bootstrap calibrate my_bag/ --report robot.html -o robot.yaml
+      sm-bootstrap calibrate walk.csv --track 0.3 --turns-left u_right --ros2-control base.yaml
+      sm-bootstrap calibrate ticks.csv --inputs left,right --input-kind cumulative --sensors 'ir_*'
+    """
+    files = {name: path for name in _FILES if (path := options.pop(name))}
+    check_outputs(files.values(), logs)
+
+    from sm_bootstrap.bootstrap.calibrate import calibrate
+    from sm_bootstrap.bootstrap.units import Measurements
+    from sm_bootstrap.chain import join
+    from sm_bootstrap.logs.load import load_log
+
+    measurements = Measurements(**options)
+    with progress_bar("Reading") as progress:
+        chain = join([load_log(path, **log_options) for path in logs])
+        measurements.check_names(chain.input_names, chain.steering_name)
+        if "ros2_control" in files:
+            _check_export(measurements, grounded=bool(chain.scans) and not uninterpreted)
+        model = calibrate(chain, group, uninterpreted=uninterpreted, progress=progress)
+        model = replace(model, settings={**log_options, **model.settings})
+        model = _write(files, measurements.apply(model), chain, progress)
+    if "ros2_control" in files:
+        _export(model, files["ros2_control"])
+    finish_with_model(model, as_json)
+
+
+def _check_export(measurements: Measurements, grounded: bool) -> None:
+    """Refuse before the search what could only be refused after it."""
+    if not grounded and not (measurements.fixes_scale and measurements.turns_left):
+        raise InputError(
+            "--ros2-control needs the scale and the mirror: "
+            "give --track or --wheel-radius, and --turns-left"
+        )
+
+
+def _write(files: dict[str, Path], model: Model, chain: Chain, progress: Progress) -> Model:
+    """Write the files that any verdict allows. The model comes back with a note on its drift."""
+    from sm_bootstrap.bootstrap.calibration_file import save_calibration
+    from sm_bootstrap.report.tum import write_trajectory
+
+    if "output" in files:
+        save_calibration(model, files["output"])
+    if "trajectory" in files:
+        write_trajectory(files["trajectory"], chain, model.parent, model.trajectory(chain))
+    if "picture" in files:
+        from sm_bootstrap.report.folds import write_picture
+
+        write_picture(files["picture"], model, chain)
+    if files.keys() & {"report", "corrected_trajectory"}:
+        from sm_bootstrap.navigation.correction import correct
+
+        correction = correct(chain, model.parent, model.matrix, model.drive(chain), progress)
+        if "corrected_trajectory" in files:
+            write_trajectory(files["corrected_trajectory"], chain, model.parent, correction.poses)
+        if "report" in files:
+            from sm_bootstrap.report.calibration import write_report
+
+            write_report(files["report"], model, chain, correction=correction, progress=progress)
+        return replace(model, notes=(*model.notes, correction.summary))
+    return model
+
+
+def _export(model: Model, path: Path) -> None:
+    from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
+
+    try:
+        save_ros2_control(model, path)
+    except InputError as refusal:
+        # A weak log is no bad input: its result is still shown, and the exit status is 3.
+        if model.verdict == "determined":
+            raise
+        remark(f"warning: {refusal}")
