@@ -135,7 +135,7 @@ def _differential(matrix: Array, names: list[str]) -> Drive | None:
         return None
     axle = pivots[:, ~left].mean(axis=1) - pivots[:, left].mean(axis=1)
     track = float(np.hypot(*axle))
-    if max(np.ptp(pivots[:, side], axis=1).max() for side in (left, ~left)) > _TOLERANCE * track:
+    if max(np.ptp(pivots[:, side], axis=1).max() for side in (left, ~left)) > track / 10:
         return None
     wheels = (
         Wheel(
