@@ -1,0 +1,1 @@
+"""Bodies with inertia and friction, on the optional MuJoCo."""
