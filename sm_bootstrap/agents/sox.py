@@ -112,7 +112,7 @@ class Sox(Strategy):
             _add(self.h, bias, CONTROLLER_CLIP)
 
     def _sensed(self, sample: Array) -> Array:
-        """The sample within [-1, 1], as the rule expects. A channel with no value keeps its last."""
+        """The sample within [-1, 1], as the rule expects. A gap keeps the last value."""
         values = sample[self._channels]
         np.maximum(self._scale, np.abs(values), out=self._scale, where=np.isfinite(values))
         return np.where(np.isfinite(values), values / self._scale, self._x)
