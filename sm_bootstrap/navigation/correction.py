@@ -1,0 +1,132 @@
+"""Drift correction without a sensor model: learn the samples as functions of pose along the way."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Array, Progress, silent
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.groups import Group
+from sm_bootstrap.navigation.adjustment import Estimate
+from sm_bootstrap.navigation.features import Features
+from sm_bootstrap.navigation.field import Readings
+from sm_bootstrap.navigation.growth import APART, grow, settle
+from sm_bootstrap.navigation.odometry import Odometry, choose_nodes, natural_length, rescaled
+from sm_bootstrap.navigation.patches import FIRST_KERNEL
+from sm_bootstrap.navigation.validation import held_out_gain
+
+_HELD_OUT = 0.1
+#: A correction must gain this many nats per held-out value, and this many standard errors.
+_LEAST_GAIN, _SIGNIFICANCE = 0.05, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The outcome of ``correct``."""
+
+    #: One pose per row of the chain. Exactly dead reckoning unless ``accepted``.
+    poses: Array
+    accepted: bool
+    #: Nats per held-out value by which revisits fit better than under dead reckoning.
+    gain: float
+    #: The matrix, with its turn rows refined along with the poses if ``accepted``.
+    matrix: Array
+    #: For each row, the frame of its pose. Segments that recognised each other share one.
+    frames: Array
+    #: What a ``Map`` is built from: the fit behind the poses, in units of ``length``.
+    estimate: Estimate
+    features: Features
+    length: float
+
+    @property
+    def summary(self) -> str:
+        if not self.accepted:
+            return "The path is left as dead reckoned: no correction fitted its revisits clearly better."
+        return f"Drift is corrected: revisits fit held-out samples better by {self.gain:.2f} nats each."
+
+
+def correct(
+    chain: Chain,
+    group: Group,
+    matrix: Array,
+    drive: Array | None = None,
+    progress: Progress = silent,
+) -> Correction:
+    """Bend the chain to fit its revisits, unless held-out samples say that this does not help.
+
+    ``drive`` is what the matrix multiplies in each row, by default the chain's inputs.
+    """
+    matrix, drive = _checked(chain, group, matrix, drive)
+    rng = np.random.default_rng(0)
+    length = natural_length(group, drive @ matrix.T)
+    features = Features.fit(chain.samples)
+    plain = _reckon(chain, group, rescaled(group, matrix.T, 1 / length).T, drive, features, rng)
+
+    held = rng.random(len(plain.poses)) < _HELD_OUT
+    values = plain.readings.values
+    shown = replace(plain.readings, values=np.where(held[:, None], np.nan, values))
+    best, gain, error = plain, 0.0, np.inf
+    if values.size:
+        best = grow(Estimate(plain.poses[:1], plain.odometry, shown), rng, progress)
+        best = replace(best, readings=replace(best.readings, values=values))
+        gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)
+    accepted = gain > max(_LEAST_GAIN, _SIGNIFICANCE * error)
+    progress("correcting drift", 0.95)
+    best = settle(best, (0, 0), rng) if accepted else plain
+
+    poses, frames = _framed(best)
+    odometry = best.odometry
+    refined = rescaled(group, (odometry.matrix + odometry.change).T, length).T
+    poses = (
+        rescaled(group, poses, length) if accepted else group.fold(drive @ matrix.T, chain.starts)
+    )
+    progress("correcting drift", 1.0)
+    return Correction(poses, accepted, gain, refined, frames, best, features, length)
+
+
+def _checked(chain: Chain, group: Group, matrix: Array, drive: Array | None) -> tuple[Array, Array]:
+    matrix, drive = (
+        np.array(matrix, float),
+        np.array(chain.steps if drive is None else drive, float),
+    )
+    if drive.ndim != 2 or len(drive) != len(chain):
+        raise InputError(f"the drive needs one row for each of the chain's {len(chain)}")
+    if matrix.shape != (shape := (group.dimension, drive.shape[1])):
+        raise InputError(f"the matrix must have shape {shape} here, not {matrix.shape}")
+    drive[list(chain.starts)] = 0
+    if not (abs(drive @ matrix.T) < 1e100).all():
+        raise InputError("the motion must be finite")
+    return matrix, drive
+
+
+def _reckon(
+    chain: Chain,
+    group: Group,
+    matrix: Array,
+    drive: Array,
+    features: Features,
+    rng: np.random.Generator,
+) -> Estimate:
+    """Dead reckoning, with kernels tuned on stretches too short to have drifted much."""
+    values, starts = features.encode(chain.samples), np.array(chain.starts)
+    nodes, used = choose_nodes(drive @ matrix.T, starts, ~np.isnan(values))
+    drift = np.where(np.arange(group.dimension) < group.space, 0.03, 0.05) ** 2
+    odometry = Odometry(group, matrix, drive, starts, nodes, drift)
+    poses = odometry.reckoned[nodes]
+    poses[:, 0] += APART * (np.cumsum(~odometry.joined) - 1)
+    kernels = np.tile(FIRST_KERNEL, (values.shape[1], 1))
+    readings = Readings(group, np.where(used, values[nodes], np.nan), np.zeros(used.shape), kernels)
+    for _ in range(6):
+        readings = readings.tuned(poses, rng, window=32)
+    return Estimate(poses, odometry, readings)
+
+
+def _framed(estimate: Estimate) -> tuple[Array, Array]:
+    """Every row's pose, as seen from the first row in the same frame, and that frame's number."""
+    odometry = estimate.odometry
+    poses = odometry.fill(estimate.poses)
+    slots = np.round(poses[odometry.starts, 0] / APART)
+    _, leaders, frames = np.unique(slots, return_index=True, return_inverse=True)
+    frames = np.repeat(frames, np.diff([*odometry.starts, len(poses)]))
+    return odometry.group.between(poses[odometry.starts[leaders]][frames], poses), frames

@@ -1,0 +1,49 @@
+"""Whether corrected poses explain revisits better than dead reckoning, on values never fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sm_bootstrap.common import Array
+from sm_bootstrap.navigation.field import Readings
+from sm_bootstrap.navigation.patches import embed, surprise
+
+_MOST_VALUES, _NEIGHBOURS = 600, 24
+#: Dead reckoning competes at each of these blurs, the last of which predicts nothing.
+_RIVAL_BLURS = (0.0, 0.4, 1.5, 1e3)
+
+
+def held_out_gain(
+    readings: Readings, held: Array, corrected: Array, reckoned: Array, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The nats per held-out value that the correction gains, and their standard error.
+
+    Each value is predicted from other visits only. Its neighbours along the chain would reward any
+    smoothing of the path, whether or not the map is better for it.
+    """
+    cases = np.argwhere(~np.isnan(readings.values) & held[:, None])
+    cases = cases[rng.permutation(len(cases))[:_MOST_VALUES]]
+    nodes, visit = np.unique(cases[:, 0], return_inverse=True)
+    if len(nodes) < 8:
+        return 0.0, np.inf
+    readings = replace(readings, excess=readings.excess * ~held[:, None])
+    ours = _surprises(readings, held, corrected, cases, (0.0, 0.15))
+    theirs = _surprises(readings, held, reckoned, cases, _RIVAL_BLURS)
+    gains = np.bincount(visit, theirs - ours)
+    return float(gains.sum() / len(cases)), float(gains.std() * np.sqrt(len(nodes)) / len(cases))
+
+
+def _surprises(
+    readings: Readings, held: Array, poses: Array, cases: Array, blurs: tuple[float, ...]
+) -> Array:
+    """The surprise of each ``(node, feature)``, at whichever blur does best on them all."""
+    points, gap = embed(readings.group, poses), np.clip(len(poses) // 16, 10, 60)
+    rivals = [readings.blurred(blur) for blur in blurs]
+    surprises = np.zeros((len(blurs), len(cases)))
+    for k, (node, feature) in enumerate(cases):
+        rows = readings.rows(feature, len(poses))
+        rows = rows[~held[rows] & (abs(rows - node) > gap)]
+        rows = np.r_[readings.around(feature, points, rows, points[[node]], _NEIGHBOURS), node]
+        for rival, out in zip(rivals, surprises, strict=True):
+            out[k] = surprise(*rival.patch(feature, points, rows).left_out())[-1]
+    return surprises[surprises.sum(axis=1).argmin()]
