@@ -8,9 +8,9 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, in_parallel, silent
 from sm_bootstrap.groups import SE3, Group
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
-from sm_bootstrap.mapping.predictive.likelihood import Tuning, score
+from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
 
-_TUNING_STEPS = 10
+_TUNING_STEPS = 14
 NO_AXES = np.empty(0, np.int64)
 
 
@@ -25,9 +25,9 @@ def conflicts(
     keyframes = select_keyframes(chain)
 
     def conflict(hypothesis: tuple[Group, Array]) -> Array:
-        matrix, tuning = neutral(keyframes, *hypothesis), Tuning.initial(keyframes)
+        matrix, tuning = neutral(keyframes, *hypothesis), Tuning()
         for _ in range(_TUNING_STEPS):
-            result = score(keyframes, matrix, NO_AXES, tuning)
+            result = Predictive(keyframes).score(matrix, NO_AXES, tuning)
             tuning = result.retuned
         return np.bincount(keyframes.chain_rows, result.losses, len(chain))
 

@@ -1,6 +1,8 @@
 """What gets scored: keyframes, spaced by how fast the samples change, in neutral units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
 
 import numpy as np
 from scipy.sparse.linalg import svds
@@ -26,13 +28,15 @@ _STRAIGHT = 0.85
 #: Rows between keyframes are merged into this many steps.
 _SUBSTEPS = 3
 #: An input combination this much weaker than the strongest is rounding and slip, not driving.
-_UNEXCITED = 0.02
+_UNEXCITED = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Stream:
     """Channels that are sampled together."""
 
+    #: Tells the streams of one chain apart.
+    key: int
     #: The row of the course and of the chain for each sample.
     rows: Array
     chain_rows: Array
@@ -43,6 +47,11 @@ class Stream:
     raw: Array | None = None
     #: True for the stream that says whether each step was blocked.
     binary: bool = False
+
+    @cached_property
+    def tied(self) -> Array:
+        """The share of each channel's variance that ties hide."""
+        return (1 - self.values.var(axis=1)).clip(0)
 
     def before(self, row: int) -> "Stream":
         kept = slice(int(np.searchsorted(self.rows, row)))
@@ -71,7 +80,16 @@ class Keyframes:
     def rank(self) -> int:
         return len(self.effort)
 
+    @cached_property
+    def totals(self) -> Array:
+        """The steps summed up to each row of the course, without the spurs."""
+        return (self.course.steps * ~self._spurs[:, None]).cumsum(axis=0)
+
     @property
+    def _spurs(self) -> Array:
+        return np.diff(self.chain_rows, prepend=-1) == 0
+
+    @cached_property
     def travel(self) -> Array:
         """The number of keyframe steps up to each row of the course."""
         return np.linalg.norm(self.course.steps, axis=1).cumsum()
@@ -80,8 +98,20 @@ class Keyframes:
         """The first part of the course, about so many keyframes long."""
         stop = int(np.searchsorted(self.travel, keyframes)) + 1
         course = Course(self.course.steps[:stop], self.course.parents[:stop])
-        streams = tuple(stream.before(stop) for stream in self.streams)
+        streams = tuple(s.before(stop) for s in self.streams if s.rows[1] < stop)
         return replace(self, course=course, streams=streams, chain_rows=self.chain_rows[:stop])
+
+    def lighter(self, samples: int) -> "Keyframes":
+        """Only the fullest streams of sensors, until they hold so many samples."""
+        sensors = sorted((s for s in self.streams if not s.binary), key=lambda s: -len(s.rows))
+        held = np.cumsum([len(stream.rows) for stream in sensors])
+        return replace(self, streams=tuple(sensors[: np.searchsorted(held, samples) + 1]))
+
+    def with_steps(self, steps: Array) -> "Keyframes":
+        """The same keyframes, reached by other inputs: one row for each row of the chain."""
+        moves = _merged(steps, self.chain_rows) @ self.effort.T
+        moves[self._spurs] = self.course.steps[self._spurs]
+        return replace(self, course=Course(moves, self.course.parents))
 
 
 def select_keyframes(chain: Chain) -> Keyframes:
@@ -103,7 +133,7 @@ def select_keyframes(chain: Chain) -> Keyframes:
     ends += [_spaced(np.arange(len(chain)), travel, 1 / _SUBSTEPS), np.flatnonzero(blocked)]
     ends += [np.array(chain.starts), np.array([*chain.starts[1:], len(chain)]) - 1]
     rows = np.unique(np.concatenate(ends))
-    moves = np.diff(steps.cumsum(axis=0)[rows], axis=0, prepend=steps[:1]) @ effort.T
+    moves = _merged(steps, rows) @ effort.T
 
     # Each blocked step is followed by its spur, so the row after that continues from two back.
     spurs = np.flatnonzero(blocked[rows]) if chain.scheduled is not None else np.empty(0, int)
@@ -114,11 +144,13 @@ def select_keyframes(chain: Chain) -> Keyframes:
     parents = np.searchsorted(chain_rows, np.r_[-1, chain_rows[:-1]])
     parents[np.searchsorted(chain_rows, chain.starts)] = -1
 
+    keys = count()
+
     def stream(at: Array, values: Array, raw: Array | None = None, binary: bool = False) -> Stream:
         segment = np.searchsorted(chain.starts, at, "right")
         on_course = np.searchsorted(chain_rows, at, "right" if binary else "left") - binary
         first = np.searchsorted(segment, segment)
-        return Stream(on_course, at, first, np.ascontiguousarray(values.T), raw, binary)
+        return Stream(next(keys), on_course, at, first, np.ascontiguousarray(values.T), raw, binary)
 
     streams = [
         stream(at[pick], normal_scores(values[pick]), None if reduced else values[pick].T)
@@ -131,16 +163,27 @@ def select_keyframes(chain: Chain) -> Keyframes:
     return Keyframes(Course(moves, parents), tuple(streams), effort, driven, chain_rows)
 
 
+def _merged(steps: Array, rows: Array) -> Array:
+    return np.diff(steps.cumsum(axis=0)[rows], axis=0, prepend=steps[:1])
+
+
 def _whitening(steps: Array) -> tuple[Array, Array]:
-    """Rows that turn the inputs into uncorrelated ones of equal size, whatever their units."""
+    """Rows that turn the inputs into uncorrelated ones of equal size, and the way back."""
     # Sums over several rows, because at a high rate single rows are mostly encoder rounding.
     sums = np.add.reduceat(steps, np.arange(0, len(steps), max(1, len(steps) // 1000)))
     size = np.abs(sums).max(axis=0, initial=0)
-    size = np.where(size > 0, size, np.inf)
-    _, strength, directions = np.linalg.svd(sums / size, full_matrices=False)
-    driven = strength > _UNEXCITED * strength.max(initial=0)
-    directions, strength = directions[driven], strength[driven, None]
-    return directions / strength / size, (directions * strength * np.nan_to_num(size, posinf=0)).T
+    series, strength, directions = np.linalg.svd(
+        sums / np.where(size > 0, size, 1), full_matrices=False
+    )
+    share = strength / strength.max(initial=1e-300)
+    # Two wheels that mostly agree still steer, unless their difference is only rounding.
+    persistence = (series[1:] * series[:-1]).sum(axis=0)
+    steers = (
+        (np.arange(len(share)) == 1) & (share > 1e-7) & (persistence > persistence[:1] / 3 - 0.1)
+    )
+    kept = (share > _UNEXCITED) | steers
+    driven = (directions[kept] * strength[kept, None] * size).T
+    return np.linalg.pinv(driven), driven
 
 
 def _sampled_together(chain: Chain) -> list[Array]:

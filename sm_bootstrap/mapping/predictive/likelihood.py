@@ -1,6 +1,7 @@
 """The predictive conflict of one hypothesis, and the step that improves its kernels."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,12 +16,9 @@ from sm_bootstrap.mapping.predictive.kernel import (
     VIEW,
     Real,
 )
-from sm_bootstrap.mapping.predictive.keyframes import Keyframes, Stream
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.neighbours import find_neighbours
 from sm_bootstrap.mapping.predictive.process import FREEDOM, entry_slopes, predict
-
-#: The longest look back, in samples. It keeps the time linear in the length of the chain.
-HORIZON = 2000
 
 #: A weak log-normal prior on each kernel, which matters only on very short chains.
 _TYPICAL = np.log([0.4, 0.4, 0.03, 0.03, 2.0, 0.8, 5.0])
@@ -29,6 +27,8 @@ _AMPLITUDES = np.arange(PARAMETERS) <= NOISE
 _FIRMNESS = np.diag(np.where(_AMPLITUDES, 1 / 3.0**2, 1 / 1.0**2))
 _FIRMNESS[: NOISE + 1, : NOISE + 1] -= _FIRMNESS[0, 0] / (NOISE + 1)
 _LEAST_SHARE, _LEAST_VARIANCE = 3e-5, 1e-4
+#: Equal samples predict each other perfectly; this much of the spread that ties hide stays noise.
+_TIES = 0.03
 _DRIFT_RANGE = (1e-7, 1.0)
 
 
@@ -36,15 +36,10 @@ _DRIFT_RANGE = (1e-7, 1.0)
 class Tuning:
     """All that is fitted besides the matrix: a kernel for each channel, and the drift."""
 
-    #: For each stream, ``(channels, 7)``.
-    kernels: tuple[Array, ...]
-    #: The variance that heading gains per keyframe, in square radians.
-    drift: float
-
-    @classmethod
-    def initial(cls, keyframes: Keyframes, drift: float = 3e-3) -> "Tuning":
-        typical = np.exp(_TYPICAL)
-        return cls(tuple(np.tile(typical, (len(s.values), 1)) for s in keyframes.streams), drift)
+    #: How fast the kernels widen with travel, in square radians per keyframe.
+    drift: float = 3e-3
+    #: ``(channels, 7)`` by the stream's key. A stream that is not here has typical kernels.
+    kernels: Mapping[int, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,39 +52,41 @@ class Score:
     retuned: Tuning
 
 
-def score(
-    keyframes: Keyframes, matrix: Array, axes: Array, tuning: Tuning, horizon: int = HORIZON
-) -> Score:
-    """Fold under ``matrix`` (six rows, in the units of the course) and predict every sample."""
-    table, leverage = keyframes.course.fold(matrix, axes)
-    losses, slopes = np.zeros(len(table)), np.zeros((len(table), leverage.shape[2]))
-    drift_slopes, retuned = np.zeros(len(table)), []
-    for stream, kernels in zip(keyframes.streams, tuning.kernels, strict=True):
-        if len(stream.rows) < 2:
-            retuned.append(kernels)
-            continue
-        near, errors, variances, by_kernel, pulls = predict_stream(
-            stream, table, kernels, tuning.drift, horizon
-        )
-        scale, loss = _density(errors, variances, stream.binary)
-        losses[stream.rows] += loss.sum(axis=0)
-        slopes[stream.rows] += entry_slopes(pulls, near, stream.rows, leverage)
-        drift_slopes[stream.rows] += by_kernel[:, DRIFT].sum(axis=0)
-        retuned.append(_retune(kernels, by_kernel[:, :PARAMETERS], scale))
-    step = np.clip(-drift_slopes.sum() / (drift_slopes @ drift_slopes + 0.1), -1, 1)
-    drift = float(np.clip(tuning.drift * np.exp(step), *_DRIFT_RANGE))
-    return Score(losses, slopes, Tuning(tuple(retuned), drift))
+@dataclass(frozen=True, eq=False)
+class Predictive:
+    """The conflict that assumes only that samples taken at nearby poses are alike."""
+
+    keyframes: Keyframes
+    #: The longest look back, in samples. It keeps the time linear in the length of the chain.
+    horizon: int = 2000
+
+    def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
+        """Fold under ``matrix`` (six rows, in the units of the course) and predict every sample."""
+        table, leverage = self.keyframes.course.fold(matrix, axes)
+        losses, slopes = np.zeros(len(table)), np.zeros((len(table), leverage.shape[2]))
+        by_drift, retuned = np.zeros(len(table)), dict(tuning.kernels)
+        for stream in self.keyframes.streams:
+            own, values = table[stream.rows], stream.values
+            kernels = tuning.kernels.get(stream.key, np.exp(_TYPICAL) * np.ones((len(values), 1)))
+            weight = _heading_weight(kernels)
+            near = find_neighbours(own, stream.first, self.horizon, tuning.drift, weight)
+            errors, variances, by_kernel, pulls = predict(
+                own, near, values, kernels.astype(Real), tuning.drift, stream.binary
+            )
+            scale, loss = _density(errors, variances, stream.binary)
+            losses[stream.rows] += loss.sum(axis=0)
+            slopes[stream.rows] += entry_slopes(pulls, near, stream.rows, leverage)
+            by_drift[stream.rows] += by_kernel[:, DRIFT].sum(axis=0)
+            retuned[stream.key] = _retune(kernels, by_kernel[:, :PARAMETERS], scale, stream.tied)
+        step = np.clip(-by_drift.sum() / (by_drift @ by_drift + 0.1), -1, 1)
+        drift = float(np.clip(tuning.drift * np.exp(step), *_DRIFT_RANGE))
+        return Score(losses, slopes, Tuning(drift, retuned))
 
 
-def predict_stream(
-    stream: Stream, table: Array, kernels: Array, drift: float, horizon: int
-) -> tuple[Array, ...]:
-    """The neighbours of a stream's samples, followed by all that ``process.predict`` returns."""
+def _heading_weight(kernels: Array) -> float:
+    """The squared distance that matters as much as a radian, to channels that heading matters to."""
     share = kernels[:, VIEW] / (kernels[:, VIEW] + kernels[:, PLACE])
-    ratio = np.exp(share @ np.log(kernels[:, LENGTH] / kernels[:, ANGLE]) / share.sum())
-    own = table[stream.rows]
-    near = find_neighbours(own, stream.first, horizon, drift, ratio**2)
-    return near, *predict(own, near, stream.values, kernels.astype(Real), drift, stream.binary)
+    return float(np.exp(2 * share @ np.log(kernels[:, LENGTH] / kernels[:, ANGLE]) / share.sum()))
 
 
 def _density(errors: Array, variances: Array, binary: bool) -> tuple[Array, Array]:
@@ -106,12 +103,12 @@ def _density(errors: Array, variances: Array, binary: bool) -> tuple[Array, Arra
     return scale, (np.log(variances * scale) + tails) / 2
 
 
-def _retune(kernels: Array, slopes: Array, scale: Array) -> Array:
+def _retune(kernels: Array, slopes: Array, scale: Array, tied: Array) -> Array:
     """One scoring step on the logarithms, with the slopes' own covariance as the curvature."""
     logs = np.log(kernels)
     # The common scale has been fitted already, so its part of every slope is taken out.
     common = slopes[:, _AMPLITUDES].sum(axis=1)[:, :, None]
-    share = slopes @ common / (np.square(common).sum(axis=1, keepdims=True) + 1e-9)
+    share = slopes @ common / (np.square(common).sum(axis=1, keepdims=True) + 1)
     slopes = slopes - share * common.swapaxes(1, 2)
     curvature = slopes @ slopes.swapaxes(1, 2) + _FIRMNESS + 0.5 * np.eye(PARAMETERS)
     gradient = slopes.sum(axis=2) + (logs - _TYPICAL) @ _FIRMNESS
@@ -121,4 +118,5 @@ def _retune(kernels: Array, slopes: Array, scale: Array) -> Array:
     kernels = np.exp(logs + step + _AMPLITUDES * rescale)
     least = _LEAST_SHARE * kernels[:, _AMPLITUDES].sum(axis=1, keepdims=True)
     kernels[:, _AMPLITUDES] = np.maximum(kernels[:, _AMPLITUDES], least)
+    kernels[:, NOISE] = np.maximum(kernels[:, NOISE], _LEAST_VARIANCE + _TIES * tied)
     return kernels

@@ -1,0 +1,36 @@
+"""From a log to how the robot moves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sm_bootstrap.bootstrap.folding import fold_model
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.units import sided_as_named
+from sm_bootstrap.chain import Chain, join
+from sm_bootstrap.common import Progress, silent
+from sm_bootstrap.errors import InputError
+
+GROUPS = ("auto", "SE2", "SE3")
+
+
+def calibrate(
+    log: Chain | Sequence[Chain],
+    group: str = "auto",
+    *,
+    uninterpreted: bool = False,
+    progress: Progress = silent,
+) -> Model:
+    """Find the group that a robot moves on, and the matrix from its inputs to its motion.
+
+    ``log`` is one chain, or several of the same robot. A log that does not determine the answer
+    gives a model that says so. ``uninterpreted`` ignores what a laser scan says about its geometry.
+    """
+    if group not in GROUPS:
+        raise InputError(f"unknown group {group!r}; choose from {', '.join(GROUPS)}")
+    chain = join(log)
+    model = fold_model(chain, group, progress)
+    settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
+    model = replace(
+        model, notes=chain.notes + model.notes, settings=settings, sources=chain.sources
+    )
+    return sided_as_named(model)

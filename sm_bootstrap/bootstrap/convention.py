@@ -1,0 +1,104 @@
+"""One frame and length unit to state a matrix in, out of all that fold a chain alike.
+
+The origin is where the inputs translate least, which is the middle of an axle. The x axis is the
+main direction of travel or, where none stands out, that of the first input that translates. The
+translation rows have norm 1, and the last input that turns, turns left. Inputs that name their own
+axes, as those of a Twist do, get the frame closest to what they claim instead.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from sm_bootstrap.bootstrap.compare import automorphism
+from sm_bootstrap.common import Array
+from sm_bootstrap.groups import Group
+
+#: A direction stands out if it has this many times the mean square travel of the next.
+_STANDS_OUT = 3.0
+#: An input counts as translating or turning from this share of the one that does so most.
+_NOTABLE = 0.4
+
+
+def claimed(group: Group, inputs: tuple[str, ...], axes: Mapping[str, str]) -> Array | None:
+    """The matrix that the inputs claim to be, if they all name an axis and one of them travels."""
+    matrix = np.array([[float(axes.get(name) == axis) for name in inputs] for axis in group.axes])
+    return matrix if matrix.any(axis=0).all() and matrix[: group.space].any() else None
+
+
+def restate(
+    group: Group, matrix: Array, covariance: Array, steps: Array, claim: Array | None = None
+) -> tuple[Array, Array]:
+    """The matrix in the convention, and its covariance with the freedom of the frame taken out.
+
+    ``steps`` are the inputs that the robot was driven with.
+    """
+    if claim is not None:
+        return _carried(lambda m: automorphism(m, claim) @ m, matrix, covariance)
+    mean, moment = steps.mean(axis=0), steps.T @ steps / len(steps)
+    return _carried(lambda m: _conventional(group, m, mean, moment), matrix, covariance)
+
+
+def _carried(
+    change: Callable[[Array], Array], matrix: Array, covariance: Array
+) -> tuple[Array, Array]:
+    stated = change(matrix)
+    size = np.sqrt(np.diag(covariance).clip(0))
+    size = np.where(size > 0, size, 1)
+    variances, directions = np.linalg.eigh(covariance / np.outer(size, size))
+    errors = (size[:, None] * directions * np.sqrt(variances.clip(0))).T[variances > 1e-12]
+    small = 1e-4
+    moved = [change(matrix + small * error.reshape(matrix.shape)) - stated for error in errors]
+    spread = np.reshape(moved, (len(errors), matrix.size)) / small
+    return stated, spread.T @ spread
+
+
+def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Array:
+    space = group.space
+    shifts = [group.bracket(shift, matrix.T).T for shift in np.eye(group.dimension)[:space]]
+    basis = np.reshape(shifts, (space, -1)).T
+    matrix = matrix - (basis @ np.linalg.lstsq(basis, matrix.ravel(), rcond=1e-2)[0]).reshape(
+        matrix.shape
+    )
+    travel, turn = matrix[:space], matrix[space:]
+    size = np.linalg.norm(travel)
+    travel = travel / size if size > 1e-9 * np.linalg.norm(turn) else 0 * travel
+
+    ahead = _ahead(travel, mean, moment)
+    others = [*_notable(travel).T, *(_notable(turn).T if space == 3 else ())]
+    frame = _frame([*ahead, *others, *np.eye(space)])
+    if space == 3:
+        # A negative scale is a mirror of the translations alone. Take the one nearer to right-handed.
+        hand = -1 if np.sum((frame @ turn)[:, -3:].diagonal()) * np.linalg.det(frame) < -1e-9 else 1
+        return np.vstack([frame @ travel, hand * np.linalg.det(frame) * frame @ turn])
+    hand = np.sign(_notable(turn)[0, -1]) if turn.any() else np.linalg.det(frame)
+    frame[1] *= np.linalg.det(frame) * hand
+    return np.vstack([frame @ travel, hand * turn])
+
+
+def _ahead(travel: Array, mean: Array, moment: Array) -> list[Array]:
+    """The main direction of travel, if one stands out."""
+    power, directions = np.linalg.eigh(travel @ moment @ travel.T)
+    if not power[-1] > _STANDS_OUT * abs(power[-2]):
+        return []
+    ahead = directions[:, -1]
+    # Forward is where the robot mostly went or, if it babbled, where positive inputs take it.
+    net, gains = ahead @ travel @ mean, ahead @ travel
+    if abs(net) < 0.25 * np.sqrt(power[-1]):
+        net = gains.sum() if abs(gains.sum()) > 0.2 else _notable(gains[None])[0, 0]
+    return [ahead * np.sign(net)]
+
+
+def _notable(rows: Array) -> Array:
+    size = np.linalg.norm(rows, axis=0)
+    return rows[:, size > _NOTABLE * size.max()]
+
+
+def _frame(directions: list[Array]) -> Array:
+    """Orthonormal rows, from each direction in turn that adds something new."""
+    rows = np.empty((0, len(directions[0])))
+    for direction in directions:
+        new = direction - rows.T @ (rows @ direction)
+        if np.linalg.norm(new) > 0.3 * np.linalg.norm(direction):
+            rows = np.vstack([rows, new / np.linalg.norm(new)])
+    return rows

@@ -1,0 +1,1 @@
+"""The search for the matrix with the least predictive conflict."""

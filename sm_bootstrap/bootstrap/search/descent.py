@@ -1,0 +1,111 @@
+"""From one guess to the nearest minimum of a conflict, and whether one minimum beats another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sm_bootstrap.common import Array, in_parallel
+from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
+from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
+from sm_bootstrap.mapping.trend import Trend
+
+Conflict = Predictive | Trend
+
+#: No step is longer than this, in keyframe steps and radians per keyframe.
+_LONGEST_STEP = 0.5
+DAMPING = 4.0
+#: The log is cut into this many parts, to see whether they agree.
+_PARTS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A matrix in the units of the course, with what was last measured at it."""
+
+    matrix: Array
+    #: The rows of the matrix that are free; the others are zero.
+    axes: Array
+    tuning: Tuning
+    losses: Array = field(default_factory=lambda: np.zeros(1))
+    slopes: Array = field(default_factory=lambda: np.zeros((1, 0)))
+
+    @property
+    def loss(self) -> float:
+        return float(self.losses.sum())
+
+    def moved(self, step: Array) -> "Fit":
+        matrix = self.matrix.copy()
+        matrix[self.axes] += step.reshape(len(self.axes), -1)
+        return replace(self, matrix=unit_steps(matrix))
+
+    def on(self, axes: Array) -> "Fit":
+        """The nearest matrix that uses only these rows."""
+        matrix = self.matrix * np.isin(np.arange(6), axes)[:, None]
+        return Fit(unit_steps(matrix), axes, self.tuning)
+
+
+def descend(
+    conflict: Conflict, fit: Fit, steps: int, held: Array | None = None, retune: bool = True
+) -> Fit:
+    """Move matrix and tuning downhill together, but not along the directions ``held``.
+
+    The drift is fitted too, and that anneals the search: far from the answer it is large, so only
+    short loops count, and as they close it shrinks and longer ones come into play.
+    """
+    trial = replace(fit, matrix=unit_steps(fit.matrix))
+    stride, step, losses = 1.0, np.zeros(fit.matrix[fit.axes].size), [np.inf, np.inf]
+    for _ in range(steps):
+        result = conflict.score(trial.matrix, fit.axes, trial.tuning)
+        fit = replace(trial, losses=result.losses, slopes=result.slopes)
+        # At a minimum the slopes' covariance is the curvature (Berndt, Hall, Hall and Hausman).
+        slopes = result.slopes @ free_directions(fit, held)
+        gradient = slopes.sum(axis=0)
+        newton = -np.linalg.solve(slopes.T @ slopes + DAMPING * np.eye(len(gradient)), gradient)
+        if -gradient @ newton < 0.05 and abs(losses[-2] - fit.loss) < 1e-3 * len(slopes):
+            break
+        # Away from it that overstates the curvature, so steps grow for as long as they agree.
+        stride = min(1.6 * stride, 10) if gradient @ step < 0 else max(stride / 2.5, 0.4)
+        step = newton * min(stride, _LONGEST_STEP / (np.linalg.norm(newton) + 1e-12))
+        trial = replace(fit.moved(step), tuning=result.retuned if retune else fit.tuning)
+        losses.append(fit.loss)
+    return fit
+
+
+def descend_all(conflict: Conflict, fits: Sequence[Fit], steps: int) -> list[Fit]:
+    """Descend from each guess; the best comes first."""
+    return sorted(
+        in_parallel(lambda fit: descend(conflict, fit, steps), fits), key=lambda f: f.loss
+    )
+
+
+def free_directions(fit: Fit, held: Array | None = None) -> Array:
+    """The projector that takes the length unit, and ``held``, out of a change of the free rows."""
+    free = np.eye(fit.matrix[fit.axes].size)
+    for direction in (fit.matrix * (np.arange(6) < 3)[:, None], *(() if held is None else held)):
+        fixed = free @ direction[fit.axes].ravel()
+        free -= np.outer(fixed, fixed) / (fixed @ fixed + 1e-18)
+    return free
+
+
+def turn_entries(fit: Fit) -> Array:
+    """One direction for each entry of the rotation rows."""
+    entries = np.eye(fit.matrix.size).reshape(-1, *fit.matrix.shape)
+    return entries[3 * fit.matrix.shape[1] :][
+        np.repeat(np.isin([3, 4, 5], fit.axes), fit.matrix.shape[1])
+    ]
+
+
+def by_part(values: Array, parts: int = _PARTS) -> Array:
+    """The sums of per-row values over consecutive parts of the log that hold as many samples."""
+    scored = values[values.reshape(len(values), -1).any(axis=1)]
+    sums = np.zeros((parts, *values.shape[1:]))
+    np.add.at(sums, np.arange(len(scored)) * parts // max(len(scored), 1), scored)
+    return sums
+
+
+def lead(fit: Fit, rival: Fit) -> float:
+    """By how many standard errors ``fit`` beats ``rival``, judged by how the log's parts agree."""
+    gains = by_part(rival.losses - fit.losses)
+    # However consistent it is, a gain of G nats is worth at most sqrt(2 G) standard errors.
+    return float(gains.sum() / np.sqrt(_PARTS * gains.var(ddof=1) + abs(gains.sum()) / 2 + 1e-9))

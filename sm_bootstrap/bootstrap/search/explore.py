@@ -1,0 +1,148 @@
+"""Many starts, of which fewer and fewer are followed further and further."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sm_bootstrap.bootstrap.search import scan
+from sm_bootstrap.bootstrap.search.descent import Fit, descend, descend_all, turn_entries
+from sm_bootstrap.common import Array, in_parallel
+from sm_bootstrap.groups import SE2
+from sm_bootstrap.mapping.predictive.hypotheses import rows_of
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
+from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
+from sm_bootstrap.mapping.trend import Trend
+
+PLANAR, SPATIAL = rows_of(SE2.axes), np.arange(6)
+
+#: The drift that a random start begins with, and one whose turn row came from the scan.
+_LOST, _NEAR = 5e-2, 3e-3
+#: A trend is worth fitting where the scan explains this share of the channels' changes.
+_PROMISING = 0.6
+
+
+def is_babbling(keyframes: Keyframes) -> bool:
+    """Whether the inputs change so often that every short stretch has loops in it."""
+    rows = np.unique(np.floor(keyframes.travel / 2), return_index=True)[1]
+    steps = np.diff(keyframes.course.steps.cumsum(axis=0)[rows], axis=0)
+    return bool((steps[1:] * steps[:-1]).sum() < 0.3 * np.square(steps).sum())
+
+
+def sketched(keyframes: Keyframes, babbled: int) -> Predictive:
+    """The conflict on enough of the log to tell the basins apart."""
+    if is_babbling(keyframes):
+        return Predictive(keyframes.head(babbled).lighter(babbled), 60)
+    return Predictive(keyframes.head(1500).lighter(1200), 300)
+
+
+def explore_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator) -> list[Fit]:
+    """Distinct minima on SE(2), the best first."""
+    conflict, rank = sketched(keyframes, 350), keyframes.rank
+    babbling = is_babbling(keyframes)
+    turns = np.geomspace(0.03, 3, 16)[:, None] if rank == 1 else np.empty((0, rank))
+    if rank > 1 and (merit := scan.closing(keyframes.head(conflict.keyframes.travel[-1]))):
+        tries = 1500 if babbling else 6000 if rank == 2 else 20_000
+        turns = scan.scan(merit, rank, tries, 2 if babbling else 6, rng)
+    starts = _settled(conflict, _from_turns(turns) + hints)
+    starts += _random_starts(conflict, PLANAR, 12 if babbling else 6, rng)
+    return _evolve(conflict, starts, 2, rng)
+
+
+def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> list[Fit]:
+    """Distinct minima on SE(3), the best first; ``flat`` is the best in the plane."""
+    conflict = sketched(keyframes, 1000 if keyframes.rank > 3 else 350)
+    tilted = [_mutant(conflict, replace(flat, axes=SPATIAL), rng) for _ in range(2)]
+    starts = _random_starts(conflict, SPATIAL, 3 * keyframes.rank, rng)
+    return _evolve(conflict, starts + tilted, keyframes.rank, rng)
+
+
+def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend, list[Fit]] | None:
+    """The channels that follow a planar pose and the minima of their conflict, if there are any."""
+    trend = Trend.over(keyframes)
+    if not trend.windows or is_babbling(keyframes):
+        return None
+    if (turn := trend.dial_turn) is not None:
+        turns = turn[None]
+    else:
+        merit = scan.following(trend)
+        turns = scan.scan(merit, keyframes.rank, 1000 * keyframes.rank, 5, rng)
+        if merit(turns[:1])[0] < _PROMISING:
+            return None
+    fits = descend_all(replace(trend, windows=trend.windows[:2]), _from_turns(turns), 20)
+    trend = trend.following(fits[0].matrix)
+    return (trend, distinct(descend_all(trend, distinct(fits)[:4], 20))) if trend.windows else None
+
+
+def _settled(conflict: Predictive, starts: list[Fit]) -> list[Fit]:
+    """Tune to each start before its turn row may move, or badly tuned kernels would lead it off."""
+    return in_parallel(lambda fit: descend(conflict, fit, 5, held=turn_entries(fit)), starts)
+
+
+def _evolve(
+    conflict: Predictive, starts: list[Fit], rounds: int, rng: np.random.Generator
+) -> list[Fit]:
+    fits = descend_all(conflict, starts, 7)
+    fits = distinct(descend_all(conflict, fits[: len(fits) // 2 + 1], 10))
+    for _ in range(rounds):
+        mutants = [_mutant(conflict, fits[0], rng) for _ in range(3)]
+        before = fits[0]
+        fits = descend_all(conflict, [*mutants, fits[0]], 10) + fits[1:]
+        fits = distinct(sorted(fits, key=lambda fit: fit.loss))
+        if alike(before, fits[0]) and len(fits[0].axes) < 6:
+            break
+    # Steps of one size cannot tell turns a full circle apart, so the smallest is taken.
+    return [fit for fit in fits if _within_half_a_turn(conflict.keyframes, fit)] or fits
+
+
+def _random_starts(
+    conflict: Predictive, axes: Array, count: int, rng: np.random.Generator
+) -> list[Fit]:
+    """Half of them first descend on the shortest loops with typical kernels, which has a wide basin."""
+    matrices = rng.normal(size=(count, 6, conflict.keyframes.rank))
+    matrices[:, 3:] *= np.geomspace(0.15, 1.0 if len(axes) < 6 else 0.5, count)[:, None, None]
+    starts = [Fit(matrix, SPATIAL, Tuning(_LOST)).on(axes) for matrix in matrices]
+    nearby = replace(conflict, horizon=8)
+    return starts[::2] + in_parallel(
+        lambda fit: descend(nearby, fit, 6, retune=False), starts[1::2]
+    )
+
+
+def _from_turns(turns: Array) -> list[Fit]:
+    """For each turn row, the robots whose other inputs travel at right angles, in either hand."""
+    starts = []
+    for turn in turns:
+        others = np.linalg.svd(turn[None])[2][1:3]
+        for hand in (1, -1)[: max(len(others), 1)]:
+            matrix = np.zeros((6, len(turn)))
+            matrix[: len(others)], matrix[5] = others, hand * turn
+            starts.append(Fit(matrix, PLANAR, Tuning(_NEAR)))
+    return starts
+
+
+def _mutant(conflict: Predictive, fit: Fit, rng: np.random.Generator) -> Fit:
+    """The fit with another effect for one control that was driven: most false minima have one wrong."""
+    steps = conflict.keyframes.course.steps
+    size = np.linalg.norm(steps, axis=1)
+    control = rng.choice(steps, p=size / size.sum())
+    control = control / np.linalg.norm(control)
+    effect = fit.matrix @ control
+    change = rng.normal(size=6) * 0.3 * np.sqrt(np.mean(np.square(fit.matrix[fit.axes])))
+    change -= 2 * effect * np.repeat(rng.permutation([1, 0]), 3) if rng.random() < 0.7 else effect
+    tuning = replace(fit.tuning, drift=max(fit.tuning.drift, _NEAR))
+    return Fit(fit.matrix + np.outer(change, control), SPATIAL, tuning).on(fit.axes)
+
+
+def _within_half_a_turn(keyframes: Keyframes, fit: Fit) -> bool:
+    turns = np.linalg.norm(keyframes.course.steps @ fit.matrix[3:].T, axis=1)
+    return bool(np.mean(turns > np.pi) < 0.1)
+
+
+def alike(a: Fit, b: Fit, tolerance: float = 0.1) -> bool:
+    """Whether two fits agree in what no change of frame alters: how much each input turns."""
+    turning, other = (fit.matrix[3:].T @ fit.matrix[3:] for fit in (a, b))
+    size = max(np.linalg.norm(turning), np.linalg.norm(other), 1e-5)
+    return bool(np.linalg.norm(turning - other) < 2 * tolerance * size)
+
+
+def distinct(fits: list[Fit]) -> list[Fit]:
+    return [fit for k, fit in enumerate(fits) if not any(alike(fit, f) for f in fits[:k])]

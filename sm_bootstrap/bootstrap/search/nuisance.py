@@ -1,0 +1,106 @@
+"""What stands between the logged inputs and the motion: a lag, and a steered wheel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sm_bootstrap.bootstrap.model import Steering
+from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, lead
+from sm_bootstrap.bootstrap.search.finding import Finding
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Array, in_parallel
+
+_LAGS = np.array([-0.3, -0.1, 0.0, 0.1, 0.25, 0.5, 0.9])
+#: Rows this many seconds apart are whole steps, within which a lag cannot be told.
+_WHOLE_STEPS = 0.75
+#: The largest steering angles in a log that are tried first, in radians.
+_REACHES = {
+    "steered wheel": (0.3, 0.6, 0.9, 1.2, 1.5, 1.9),
+    "fixed axle": (0.2, 0.4, 0.6, 0.8, 1.1),
+}
+
+
+def fit_lag(finding: Finding, chain: Chain, steering: Steering | None) -> tuple[Finding, float]:
+    """The finding with the lag taken out, and the lag; zero unless it clearly helps."""
+    if chain.times is None or np.median(np.diff(chain.times)) > _WHOLE_STEPS:
+        return finding, 0.0
+
+    def steps(lag: float) -> Array:
+        return drive(chain.delayed(lag), steering)
+
+    lag, _, tried = _line_search(finding, steps, _LAGS, 3)
+    if lead(tried[lag], tried[0.0]) < 2.5:
+        return finding, 0.0
+    return _driven_by(finding, steps(lag), tried[lag]), lag
+
+
+def steering_guesses(chain: Chain) -> list[Steering]:
+    """Steerings of which one is near enough for the search to find the basin."""
+    reach, name = _reach(chain), str(chain.steering_name)
+    return [Steering(name, "steered wheel", angle / reach, 0.0) for angle in (0.8, 1.4, 0.3)]
+
+
+def fit_steering(finding: Finding, chain: Chain) -> tuple[Finding, Steering]:
+    """The kind of steering and its gain; then the offset at which the robot goes straight."""
+    options = []
+    for driven, reaches in _REACHES.items():
+        plain = replace(steering_guesses(chain)[0], driven=driven)  # type: ignore[arg-type]
+
+        def steps(gain: float, plain: Steering = plain) -> Array:
+            return drive(chain, replace(plain, gain=gain))
+
+        gain, std, tried = _line_search(finding, steps, np.array(reaches) / _reach(chain), 10)
+        options.append((tried[gain], replace(plain, gain=gain, gain_std=std)))
+    fit, steering = min(options, key=lambda option: option[0].loss)
+
+    straight, steered = (fit.matrix[5] @ finding.conflict.keyframes.effort).reshape(2, -1)
+    offset = float(np.arctan(straight @ steered / (steered @ steered + 1e-300)).clip(-0.4, 0.4))
+    finding = _driven_by(finding, drive(chain, steering), fit)
+    steering = replace(steering, offset=offset)
+    conflict, fit = _carried(finding.conflict, fit, drive(chain, steering))
+    return replace(finding, conflict=conflict, fit=fit), steering
+
+
+def drive(chain: Chain, steering: Steering | None) -> Array:
+    if steering is None or chain.steering is None:
+        return chain.steps
+    return steering.expand(chain.steps, chain.steering)
+
+
+def _reach(chain: Chain) -> float:
+    return float(np.abs(np.asarray(chain.steering)).max()) or 1.0
+
+
+def _line_search(
+    finding: Finding, steps: Callable[[float], Array], grid: Array, descents: int
+) -> tuple[float, float, dict[float, Fit]]:
+    """The best value of one number, its standard error, and the fit at every value tried."""
+    quick, tried = finding.quick, dict[float, Fit]()
+
+    def attempt(value: float) -> Fit:
+        return descend(*_carried(quick, finding.fit, steps(value)), descents)
+
+    values, std = grid.tolist(), float(np.ptp(grid))
+    for _ in range(3):
+        tried.update(zip(values, in_parallel(attempt, values), strict=True))
+        known = sorted(tried)
+        middle = int(np.clip(np.argmin([tried[value].loss for value in known]), 1, len(known) - 2))
+        low, best, high = around = known[middle - 1 : middle + 2]
+        bend = np.polyfit(np.subtract(around, best), [tried[value].loss for value in around], 2)[0]
+        std = min(std, float(np.sqrt(2 / bend))) if bend > 0 else std
+        values = [(low + best) / 2, (best + high) / 2]
+    return min(tried, key=lambda value: tried[value].loss), std, tried
+
+
+def _carried(conflict: Conflict, fit: Fit, steps: Array) -> tuple[Conflict, Fit]:
+    """The conflict under other inputs, and the matrix that moves most like ``fit`` under them."""
+    before, after = conflict.keyframes, conflict.keyframes.with_steps(steps)
+    moved, inputs = (frames.totals[12:] - frames.totals[:-12] for frames in (before, after))
+    matrix = np.linalg.lstsq(inputs, moved @ fit.matrix.T, rcond=None)[0].T
+    return replace(conflict, keyframes=after), replace(fit, matrix=np.ascontiguousarray(matrix))
+
+
+def _driven_by(finding: Finding, steps: Array, fit: Fit) -> Finding:
+    keyframes = finding.conflict.keyframes.with_steps(steps)
+    return replace(finding, conflict=replace(finding.conflict, keyframes=keyframes), fit=fit)

@@ -1,0 +1,144 @@
+"""A dense search over the turn row alone, for logs of ordinary driving.
+
+There the conflict's basin is a few percent wide, too narrow for random starts. But heading is linear
+in the summed inputs, and given the heading so is position. Two cheap merits use that to try
+thousands of turn rows; their best become starts for the descent.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from sm_bootstrap.common import Array, in_parallel
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
+from sm_bootstrap.mapping.trend import SPAN, Trend
+
+#: Takes turn rows, ``(candidates, inputs)``, and gives each a number; higher is better.
+Merit = Callable[[Array], Array]
+
+#: The range of turns that is searched, in radians per keyframe.
+_LEAST_TURN, _MOST_TURN = 0.02, 3.0
+_BATCH, _ELITE, _CHILDREN = 256, 48, 12
+#: Revisits are looked for separately within these ranges of keyframes apart.
+_BANDS = ((5, 20), (20, 60), (60, 180), (180, 540))
+_PAIRS_PER_BAND = 120
+
+
+def scan(merit: Merit, rank: int, count: int, keep: int, rng: np.random.Generator) -> Array:
+    """The ``keep`` best turn rows that differ, from ``count`` random ones and their offspring."""
+    turns = rng.normal(size=(count, rank))
+    size = np.exp(rng.uniform(np.log(_LEAST_TURN), np.log(_MOST_TURN), (count, 1)))
+    turns *= size / np.linalg.norm(turns, axis=1, keepdims=True)
+    for spread in (0.08, 0.03, 0.01, 0.0):
+        batches = np.array_split(turns.astype(np.float32), -(-len(turns) // _BATCH))
+        ranked = turns[np.argsort(-np.concatenate(in_parallel(merit, batches)))]
+        elite = _distinct(ranked[: 12 * _ELITE])[:_ELITE]
+        noise = rng.normal(size=(_CHILDREN, *elite.shape)) * np.linalg.norm(elite, axis=1)[:, None]
+        turns = np.vstack([elite, *(elite + spread * noise)])
+    return elite[:keep]
+
+
+def _distinct(turns: Array) -> Array:
+    apart = np.minimum(cdist(turns, turns), cdist(turns, -turns))
+    alike, kept = apart < 0.1 * np.linalg.norm(turns, axis=1), np.ones(len(turns), bool)
+    for k in range(len(turns)):
+        if kept[k]:
+            kept[k + 1 :] &= ~alike[k, k + 1 :]
+    return turns[kept]
+
+
+def closing(keyframes: Keyframes) -> Merit | None:
+    """How nearly the path closes between samples that look alike; None if none do."""
+    rows = np.unique(np.floor(keyframes.travel), return_index=True)[1]
+    first, middle, last = _look_alikes(keyframes, rows)
+    if len(first) < 5:
+        return None
+    totals = keyframes.totals[rows].astype(np.float32)
+    steps = np.diff(totals, axis=0, prepend=totals[:1])
+
+    def merit(turns: Array) -> Array:
+        # Inputs along the turn row only move the body's origin, so they are left out.
+        others = np.linalg.svd(turns[:, None, :])[2][:, 1:].transpose(1, 2, 0)
+        paths = ((steps @ others) * _phasors((totals - steps / 2) @ turns.T)).cumsum(axis=1)
+        out, back = paths[:, middle] - paths[:, first], paths[:, last] - paths[:, middle]
+        if len(paths) > 1:
+            out, back = _tightest(out, back)
+        gap = _power(out + back).sum(axis=0) / (_power(out) + _power(back) + 1e-6).sum(axis=0)
+        facing = np.cos((totals[last] - totals[first]) @ turns.T).mean(axis=0)
+        turned = 1 - np.cos((totals[middle] - totals[first]) @ turns.T).mean(axis=0)
+        return (1 / (1 + 20 * gap)).mean(axis=0) + 0.2 * facing * np.minimum(turned, 1)
+
+    return merit
+
+
+def following(trend: Trend) -> Merit:
+    """How much of the change in the best few channels is linear in the change of pose."""
+    window = max(trend.windows, key=lambda window: window.values.size)
+    totals = trend.keyframes.totals[window.rows].astype(np.float32)
+    steps = np.diff(totals, axis=0, prepend=totals[:1])
+    changes = (window.values[:, SPAN:] - window.values[:, :-SPAN]).T
+    limit = np.quantile(np.abs(changes), 0.7, axis=0)  # Clipping tames warps and jumps.
+    changes = changes.clip(-limit, limit)
+    changes = (changes / (np.linalg.norm(changes, axis=0) + 1e-300)).astype(np.float32)
+
+    def merit(turns: Array) -> Array:
+        paths = (_phasors(turns @ (totals - steps / 2).T)[:, None] * steps.T).cumsum(axis=2)
+        moves = paths[..., SPAN:] - paths[..., :-SPAN]
+        moves = np.concatenate([moves.real, moves.imag], axis=1)
+        gram, overlap = (moves @ moves.swapaxes(1, 2)).astype(float), moves @ changes
+        gram += 1e-2 * np.eye(len(gram[0]))
+        explained = (overlap * np.linalg.solve(gram, overlap)).sum(axis=1)
+        return np.sort(explained)[:, -4:].mean(axis=1)
+
+    return merit
+
+
+def _phasors(angles: Array) -> Array:
+    phasors = np.empty(angles.shape, np.complex64)
+    phasors.real, phasors.imag = np.cos(angles), np.sin(angles)
+    return phasors
+
+
+def _power(values: Array) -> Array:
+    return values.real**2 + values.imag**2
+
+
+def _tightest(out: Array, back: Array) -> tuple[Array, Array]:
+    """Both legs of each loop, under the mix of inputs that closes the loops best for their size."""
+    size = np.sqrt((_power(out) + _power(back)).sum(axis=0) + 1e-6)
+    a, b = ((leg / size).transpose(2, 1, 0) for leg in (out, back))
+
+    def gram(legs: Array) -> Array:
+        return legs.conj().swapaxes(1, 2) @ legs + 1e-4 * np.eye(len(out))
+
+    whiten = np.linalg.inv(np.linalg.cholesky(gram(a) + gram(b))).conj().swapaxes(1, 2)
+    gaps = whiten.conj().swapaxes(1, 2) @ gram(a + b) @ whiten
+    mix = (whiten @ np.linalg.eigh(gaps)[1][..., :1]).transpose(1, 2, 0).astype(np.complex64)
+    return (out * mix).sum(axis=0, keepdims=True), (back * mix).sum(axis=0, keepdims=True)
+
+
+def _look_alikes(keyframes: Keyframes, rows: Array) -> Array:
+    """Triples of indices into ``rows``: two samples that are alike, and the least alike between."""
+    travel, views = keyframes.travel, []
+    for stream in keyframes.streams:
+        at = travel[stream.rows]
+        nearest = np.interp(travel[rows], at, np.arange(len(at))).round().astype(int)
+        views.append(stream.values[:, nearest] * (abs(at[nearest] - travel[rows]) < 2))
+    view = np.vstack(views).T
+    unlike = cdist(view, view, "sqeuclidean")
+    segment = (keyframes.course.parents < 0).cumsum()[rows]
+    triples = [np.empty((3, 0), int)]
+    for near, far in _BANDS:
+        last = np.arange(near, len(rows))
+        earlier = (last[:, None] - np.arange(far)).clip(0)
+        table = unlike[last[:, None], earlier]
+        farthest = np.maximum.accumulate(table, axis=1)
+        contrast = np.where(segment[earlier] == segment[last, None], table + 1e-9, np.inf)
+        contrast = (contrast / (farthest + 1e-9))[:, near:]
+        apart = near + contrast.argmin(axis=1)
+        between = (table * (np.arange(far) < apart[:, None])).argmax(axis=1)
+        order = np.argsort(contrast.min(axis=1))[: min(_PAIRS_PER_BAND, len(last) // 3)]
+        order = order[contrast.min(axis=1)[order] < 0.3]
+        triples.append(np.array([last - apart, last - between, last]).clip(0)[:, order])
+    return np.hstack(triples)

@@ -1,0 +1,129 @@
+"""What the evidence amounts to, and how to drive to get the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import null_space, orth
+
+from sm_bootstrap.bootstrap.evidence import Evidence
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.common import Array
+from sm_bootstrap.groups import SUBGROUPS
+
+#: Rivals have to lose, and revisits have to help, by this many standard errors.
+_MARGIN, _REVISITS = 3.0, 3.0
+#: The largest relative standard error that is called known. Three of them stay under 5%.
+_PRECISE = 0.016
+
+LOOPS = (
+    "Drive several closed loops that cross each other, turning both ways, such as figures of eight."
+)
+
+
+def judged(model: Model, evidence: Evidence, driven: Array) -> Model:
+    """The model with its verdict. The columns of ``driven`` span the inputs that were driven."""
+    undriven = undriven_reasons(model, driven)
+    if doubt := _doubt(evidence):
+        return replace(model, verdict="undetermined", reasons=(*undriven, doubt))
+
+    space = model.parent.space
+    travel, turn = (_error(model, driven, rows) for rows in (slice(space), slice(space, None)))
+    known = orth(driven).T if driven.shape[1] < len(driven) else None
+    if max(travel, turn) <= _PRECISE:
+        verdict = "partial" if undriven else "determined"
+        return replace(model, verdict=verdict, reasons=undriven, known=known)  # type: ignore[arg-type]
+
+    if turn <= _PRECISE and model.matrix[space:].any():
+        reason = f"The turn gains are known, but the travel of the inputs only to {travel:.0%}. {_longer(travel)}"
+        return replace(model, verdict="partial", reasons=(*undriven, reason), known=known)
+    sure = _sure_combinations(model, driven)
+    if 0 < len(sure) < driven.shape[1]:
+        names = " and ".join(combination(row, model.inputs) for row in sure)
+        reason = f"Only the effect of {names} is known. Drive closed loops that use the other inputs more."
+        return replace(model, verdict="partial", reasons=(*undriven, reason), known=sure)
+    error = max(travel, turn)
+    reason = f"The gains are known only to {min(error, 1):.1%}. {_longer(error)}"
+    return replace(model, verdict="undetermined", reasons=(*undriven, reason))
+
+
+def undriven_reasons(model: Model, driven: Array) -> tuple[str, ...]:
+    """What the log cannot show because it was never tried."""
+    names, rank = model.inputs, driven.shape[1]
+    idle = [name for name, row in zip(names, driven, strict=True) if not row.any()]
+    reasons = [f"{name} never moved. Drive it as well." for name in idle]
+    moving = len(names) - len(idle)
+    if rank == 1 and (moving > 1 or model.group != "SO2" or model.mirror == "input"):
+        how = combination(driven[:, 0], names)
+        reasons.append(
+            f"The robot was only ever driven one way ({how}), straight or along one curve. "
+            "Turn left and right as well, and go straight in between."
+        )
+    elif 1 < rank < min(moving, len(SUBGROUPS[model.group][1])) and not _ganged(driven):
+        used = driven.any(axis=1)
+        unused = null_space(driven[used].T).T
+        how = " or ".join(combination(row, tuple(np.array(names)[used])) for row in unused)
+        reasons.append(f"The inputs were never driven apart. Drive {how} as well.")
+    return tuple(reasons)
+
+
+def combination(weights: Array, names: tuple[str, ...]) -> str:
+    """A combination of inputs as text, such as ``u_left - 0.5 u_right``."""
+    weights = weights / weights[np.abs(weights).argmax()]
+    pairs = [(round(float(w), 2), name) for w, name in zip(weights, names, strict=True)]
+    terms = [
+        f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g} '}{name}"
+        for weight, name in pairs
+        if weight
+    ]
+    return " ".join(terms).removeprefix("+ ")
+
+
+def _ganged(driven: Array) -> bool:
+    """Whether the spare inputs only repeat others, as the wheels on one side of a skid steer do."""
+    rows = driven[driven.any(axis=1)]
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    repeats = np.triu(np.abs(rows @ rows.T) > 0.998, 1).any(axis=0)
+    return bool((~repeats).sum() == driven.shape[1])
+
+
+def _doubt(evidence: Evidence) -> str | None:
+    if evidence.revisits < _REVISITS:
+        return (
+            "The log shows no revisits: the robot never came back to a place that it had seen, or "
+            f"its sensors do not tell places apart. {LOOPS}"
+        )
+    if evidence.margin < _MARGIN:
+        return (
+            "Other turn gains fit the log about as well. That happens when it is short, when the "
+            f"robot only retraces its path, and when it laps a single loop. {LOOPS}"
+        )
+    return None
+
+
+def _error(model: Model, driven: Array, rows: slice) -> float:
+    """The relative standard error of some rows, per unit of input or as driven, whichever is worse."""
+    errors = [0.0]
+    for inputs in (np.eye(len(driven)), driven):
+        if size := np.linalg.norm(model.matrix[rows] @ inputs):
+            errors.append(
+                np.sqrt(np.trace(inputs.T @ _column_covariance(model, rows) @ inputs)) / size
+            )
+    return float(max(errors))
+
+
+def _column_covariance(model: Model, rows: slice) -> Array:
+    blocks = model.covariance.reshape(2 * model.matrix.shape)
+    return np.einsum("iaib->ab", blocks[rows, :, rows])
+
+
+def _sure_combinations(model: Model, driven: Array) -> Array:
+    turning = slice(model.parent.space, None)
+    basis = orth(driven)
+    variances, directions = np.linalg.eigh(basis.T @ _column_covariance(model, turning) @ basis)
+    sure = variances < (_PRECISE * np.linalg.norm(model.matrix[turning]) / 3) ** 2
+    return (basis @ directions[:, sure]).T
+
+
+def _longer(error: float) -> str:
+    times = min(np.ceil(1.5 * (error / _PRECISE) ** 2), 10)
+    return f"Drive about {times:.0f} times as long, in small closed loops, and without slipping."
