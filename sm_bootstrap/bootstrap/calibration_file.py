@@ -17,16 +17,27 @@ FORMAT = "sm_bootstrap calibration"
 
 
 class _Dumper(yaml.SafeDumper):
-    """Quotes all text that another reader might not take for text."""
+    """One line for a row of numbers or names, and one for each sentence."""
+
+    def represent_row(self, values: list[Any]) -> yaml.Node:
+        long = any(isinstance(value, list | dict) or " " in str(value) for value in values)
+        return self.represent_sequence("tag:yaml.org,2002:seq", values, flow_style=not long)
+
+    def represent_text(self, text: str) -> yaml.Node:
+        # Only double quotes keep every kind of line break as it is.
+        style = None if text.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
+_Dumper.add_representer(list, _Dumper.represent_row)
+_Dumper.add_representer(str, _Dumper.represent_text)
 # PyYAML leaves 1e3, 09 and y bare, which ROS and YAML 1.2 read as two numbers and a boolean.
 _Dumper.add_implicit_resolver("!other", re.compile(r"[-+.\d]|(?i:[yn]|nan|inf(inity)?)$"), None)
 
 
 def as_yaml(record: Any) -> str:
-    """Plain values as YAML, in their own order, with each row of numbers on one line."""
-    return yaml.dump(record, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+    """Plain values as YAML, in their own order. Text stays text for any reader."""
+    return yaml.dump(record, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
 def save_calibration(model: Model, path: str | Path) -> None:

@@ -69,7 +69,7 @@ def test_every_field_comes_back_exactly(path, model):
 
 
 @settings(max_examples=40)
-@given(st.text() | st.sampled_from(["1e3", "no", "~", "*a", "!!python/none", "2020-01-01", "09"]))
+@given(st.text() | st.sampled_from(["1e3", "no", "~", "*a", "!!python/none", "2020-01-01", "\x85"]))
 def test_names_stay_text(path, name):
     save_calibration(model_of(differential(), (name, "b")), path)
     assert load_calibration(path).inputs == (name, "b")
