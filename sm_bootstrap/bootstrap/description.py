@@ -38,7 +38,13 @@ _LENGTH_OPTIONS = {
 class Description:
     #: A kind of ``Drive``, ``"twist"``, ``"general"``, a word for the group, or ``"unknown"``.
     kind: str
-    sentences: tuple[str, ...]
+    findings: tuple[str, ...]
+    #: What the findings rest on, and the option that would settle it.
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return self.findings + self.assumptions
 
     def __str__(self) -> str:
         return " ".join(self.sentences)
@@ -57,7 +63,7 @@ def describe(model: Model) -> Description:
         kind, sentences = _planar(model)
     else:
         kind, sentences = _GROUPS[model.group][0], list(_other_group(model))
-    return Description(kind, (*sentences, *_asides(model), *_assumptions(model, drive)))
+    return Description(kind, (*sentences, *_asides(model)), tuple(_assumptions(model, drive)))
 
 
 def _wheeled(model: Model, drive: Drive) -> Iterator[str]:

@@ -4,6 +4,8 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from sm_bootstrap.bootstrap.description import describe
 from sm_bootstrap.bootstrap.model import Model
 
@@ -18,10 +20,12 @@ VERDICTS = {
 
 def summary(model: Model) -> str:
     """The notes, the matrix, and then what they mean, which so stays in view on a terminal."""
+    description = describe(model)
     parts = [
         _bullets(model.notes),
         f"{matrix_caption(model)}\n{table(*matrix_cells(model))}",
-        _wrapped(str(describe(model))),
+        _wrapped(" ".join(description.findings)),
+        _bullets(description.assumptions),
         "\n".join([_wrapped(VERDICTS[model.verdict]), _bullets(model.reasons)]).rstrip(),
     ]
     return "\n\n".join(filter(None, parts))
@@ -38,7 +42,12 @@ def matrix_caption(model: Model) -> str:
 
 def matrix_cells(model: Model) -> tuple[list[str], list[list[str]]]:
     """A header, and one row per input: there can be many inputs, but only six axes."""
-    columns = zip(model.inputs, model.matrix.T, model.matrix_std.T, strict=True)
+    matrix, std = model.matrix.copy(), model.matrix_std
+    for block in (slice(model.parent.space), slice(model.parent.space, None)):
+        # Entries that the frame convention fixes are exact, but for rounding.
+        for values in (matrix[block], std[block]):
+            values[np.abs(values) < 1e-8 * np.abs(matrix[block]).max()] = 0
+    columns = zip(model.inputs, matrix.T, std.T, strict=True)
     rows = [[name, *map(measured, values, errors)] for name, values, errors in columns]
     return ["input", *model.parent.axes], rows
 
@@ -47,8 +56,8 @@ def measured(value: float, error: float) -> str:
     """A value with as many digits as its standard error supports."""
     if not math.isfinite(error):
         return f"{value:.3g} ± ?"
-    if error <= 1e-7 * abs(value) or error < 1e-12:
-        return f"{value if abs(value) > 1e-12 else 0:.6g}"
+    if error == 0:
+        return f"{value + 0.0:.6g}"
     decimals = max(0, 1 - math.floor(math.log10(error)))
     return f"{round(value, decimals) + 0.0:.{decimals}f} ± {error:.{decimals}f}"
 
