@@ -52,6 +52,11 @@ class Hypothesis:
         """From a twist to the least control that gives it, padded like ``basis``."""
         return np.ascontiguousarray(np.linalg.pinv(self.basis))
 
+    @cached_property
+    def speed(self) -> float:
+        """The farthest that a padded control of norm one moves the body."""
+        return float(np.linalg.norm(self.basis[: self.group.space], 2))
+
 
 def group_of(matrix: Array) -> Group:
     """SE(2) or SE(3), by the number of rows."""
