@@ -5,7 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from sm_bootstrap.bootstrap import convention
-from sm_bootstrap.bootstrap.evidence import weigh
+from sm_bootstrap.bootstrap.evidence import CONVINCING, weigh
+from sm_bootstrap.bootstrap.precision import refine
+from sm_bootstrap.bootstrap.search.descent import descend
+from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT
 from sm_bootstrap.bootstrap.model import Model, Steering
 from sm_bootstrap.bootstrap.search import nuisance
 from sm_bootstrap.bootstrap.search.finding import Finding, by_revisits, by_trend, on_subgroup
@@ -19,8 +22,6 @@ from sm_bootstrap.mapping.trend import Trend
 
 _FEWEST_KEYFRAMES = 30
 _RANK = {"determined": 0, "partial": 1, "undetermined": 2}
-#: The kernels widen about this much more slowly than dead reckoning truly drifts.
-_TRUE_DRIFT = 3.0
 
 
 def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
@@ -76,8 +77,9 @@ def _concluded(finding: Finding, chain: Chain) -> Model:
     if chain.steering is not None:
         finding, steering = nuisance.fit_steering(finding, chain)
     finding, lag = nuisance.fit_lag(finding, chain, steering)
-    finding = finding.polished()
+    finding = replace(finding, fit=descend(finding.quick, finding.fit, 20))
     evidence = weigh(finding)
+    found, covariance = refine(finding, evidence.strength >= CONVINCING)
 
     keyframes, parent = finding.conflict.keyframes, group_named(finding.group)
     rows = np.eye(SE3.dimension)[rows_of(parent.axes)]
@@ -86,8 +88,8 @@ def _concluded(finding: Finding, chain: Chain) -> Model:
     claim = convention.claimed(parent, inputs, chain.input_axes)
     matrix, covariance = convention.restate(
         parent,
-        rows @ finding.fit.matrix @ keyframes.effort,
-        as_logged @ evidence.covariance @ as_logged.T,
+        rows @ found @ keyframes.effort,
+        as_logged @ covariance @ as_logged.T,
         np.diff(keyframes.totals[::3], axis=0) @ keyframes.driven.T,
         claim,
     )
@@ -106,7 +108,7 @@ def _concluded(finding: Finding, chain: Chain) -> Model:
         steering=steering,
         drift=None
         if isinstance(conflict, Trend)
-        else _TRUE_DRIFT * finding.fit.tuning.drift * drift,
+        else TRUE_DRIFT * finding.fit.tuning.drift * drift,
         effort=keyframes.effort,
         settings={
             "conflict": "predictive"

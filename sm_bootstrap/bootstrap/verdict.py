@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import null_space, orth
 
-from sm_bootstrap.bootstrap.evidence import Evidence
+from sm_bootstrap.bootstrap.evidence import CONVINCING, Evidence
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
 
-#: Rivals have to lose, and revisits have to help, by this many standard errors.
-_MARGIN, _REVISITS = 3.0, 3.0
 #: The largest relative standard error that is called known. Three of them stay under 5%.
 _PRECISE = 0.016
 
@@ -68,7 +66,8 @@ def undriven_reasons(model: Model, driven: Array) -> tuple[str, ...]:
 
 def combination(weights: Array, names: tuple[str, ...]) -> str:
     """A combination of inputs as text, such as ``u_left - 0.5 u_right``."""
-    weights = weights / weights[np.abs(weights).argmax()]
+    weights = weights / np.abs(weights).max()
+    weights *= np.sign(weights[np.abs(weights) > 0.005][0])
     pairs = [(round(float(w), 2), name) for w, name in zip(weights, names, strict=True)]
     terms = [
         f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g} '}{name}"
@@ -87,12 +86,12 @@ def _ganged(driven: Array) -> bool:
 
 
 def _doubt(evidence: Evidence) -> str | None:
-    if evidence.revisits < _REVISITS:
+    if evidence.revisits < CONVINCING:
         return (
             "The log shows no revisits: the robot never came back to a place that it had seen, or "
             f"its sensors do not tell places apart. {LOOPS}"
         )
-    if evidence.margin < _MARGIN:
+    if evidence.margin < CONVINCING:
         return (
             "Other turn gains fit the log about as well. That happens when it is short, when the "
             f"robot only retraces its path, and when it laps a single loop. {LOOPS}"

@@ -7,6 +7,7 @@ over a few keyframes, so that drift does not count.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import BSpline
@@ -56,15 +57,24 @@ class Trend:
         windows = (_window(keyframes, *part) for part in parts[:: len(parts) // _MOST_WINDOWS + 1])
         return cls(keyframes, tuple(w for w in windows if w.warps or w.heading is not None))
 
-    @property
+    @cached_property
     def dial_turn(self) -> Array | None:
-        """The turn row according to the first dial, if there is one."""
-        dials = ((w.rows, w.heading) for w in self.windows if w.heading is not None)
-        return next((_regress(self.keyframes, *dial)[0] for dial in dials), None)
+        """The turn row according to the dials, if there are any."""
+        dials = [(w.rows, w.heading) for w in self.windows if w.heading is not None]
+        if not dials:
+            return None
+        turns = np.array([_regress(self.keyframes, *dial)[0] for dial in dials])
+        return np.copysign(1, turns @ turns[0]) @ turns / len(turns)
+
+    def _folded(self, matrix: Array, axes: Array) -> tuple[Array, Array]:
+        """A dial knows the heading far better than the other channels, so they get to follow it."""
+        if (turn := self.dial_turn) is not None:
+            matrix = np.vstack([matrix[:5], turn * np.copysign(1, turn @ matrix[5])])
+        return self.keyframes.course.fold(matrix, axes)
 
     def following(self, matrix: Array) -> "Trend":
         """Only the channels that do follow the pose under ``matrix``."""
-        table, _ = self.keyframes.course.fold(matrix, np.empty(0, np.int64))
+        table, _ = self._folded(matrix, np.empty(0, np.int64))
         windows = []
         for window in self.windows:
             changes = _changes(_features(table[window.rows]))
@@ -75,13 +85,16 @@ class Trend:
         return Trend(self.keyframes, tuple(windows))
 
     def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
-        table, leverage = self.keyframes.course.fold(matrix, axes)
+        table, leverage = self._folded(matrix, axes)
+        told = np.repeat(axes == 5, matrix.shape[1]) & (self.dial_turn is not None)
         losses, slopes = np.zeros(len(table)), np.zeros((len(table), leverage.shape[2]))
+        curvature = np.zeros((leverage.shape[2], leverage.shape[2]))
 
         def add(rows: Array, errors: Array, moved: Array, variance: float) -> None:
             span = len(rows) - len(errors)  # Overlapping changes count each step this many times.
             losses[rows[span:]] += (np.log(variance) + errors**2 / variance) / (2 * span)
             slopes[rows[span:]] -= errors[:, None] * moved / (variance * span)
+            curvature[...] += moved.T @ moved / (variance * span)
 
         for window in self.windows:
             features, levers = _features(table[window.rows]), leverage[window.rows]
@@ -90,7 +103,7 @@ class Trend:
                 errors, weights, variance, (a, b, c, d) = _fit(warps, changes)
                 torque = b * x - a * y + d * cos - c * sin
                 moved = _changes(a * levers[:, 0] + b * levers[:, 1] + torque * levers[:, 5])
-                moved *= weights[:, None]
+                moved *= weights[:, None] * ~told
                 # What another warp or linear function can make up for does not count.
                 free = _span(np.hstack([warps, changes]) * weights[:, None])
                 along = np.outer(errors, errors @ moved) / (errors @ errors)
@@ -101,7 +114,7 @@ class Trend:
                 errors = np.copysign(1, seen @ turned) * seen - turned
                 variance = np.mean(errors**2) + 1e-8
                 add(window.rows, errors, _changes(levers[:, 5], _DIAL_SPAN), variance)
-        return Score(losses, slopes, tuning)
+        return Score(losses, slopes, curvature, tuning)
 
 
 def _window(keyframes: Keyframes, stream: Stream, part: Array) -> Window:

@@ -8,9 +8,10 @@ import numpy as np
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
 from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
+from sm_bootstrap.mapping.predictive.slip import Slipping
 from sm_bootstrap.mapping.trend import Trend
 
-Conflict = Predictive | Trend
+Conflict = Predictive | Slipping | Trend
 
 #: No step is longer than this, in keyframe steps and radians per keyframe.
 _LONGEST_STEP = 0.5
@@ -29,6 +30,7 @@ class Fit:
     tuning: Tuning
     losses: Array = field(default_factory=lambda: np.zeros(1))
     slopes: Array = field(default_factory=lambda: np.zeros((1, 0)))
+    curvature: Array = field(default_factory=lambda: np.zeros((0, 0)))
 
     @property
     def loss(self) -> float:
@@ -57,14 +59,13 @@ def descend(
     stride, step, losses = 1.0, np.zeros(fit.matrix[fit.axes].size), [np.inf, np.inf]
     for _ in range(steps):
         result = conflict.score(trial.matrix, fit.axes, trial.tuning)
-        fit = replace(trial, losses=result.losses, slopes=result.slopes)
-        # At a minimum the slopes' covariance is the curvature (Berndt, Hall, Hall and Hausman).
-        slopes = result.slopes @ free_directions(fit, held)
-        gradient = slopes.sum(axis=0)
-        newton = -np.linalg.solve(slopes.T @ slopes + DAMPING * np.eye(len(gradient)), gradient)
-        if -gradient @ newton < 0.05 and abs(losses[-2] - fit.loss) < 1e-3 * len(slopes):
+        fit = replace(trial, losses=result.losses, slopes=result.slopes, curvature=result.curvature)
+        free = free_directions(fit, held)
+        gradient = free @ fit.slopes.sum(axis=0)
+        newton = -np.linalg.solve(free @ fit.curvature @ free + DAMPING * np.eye(len(free)), gradient)
+        if -gradient @ newton < 0.05 and abs(losses[-2] - fit.loss) < 1e-3 * len(fit.losses):
             break
-        # Away from it that overstates the curvature, so steps grow for as long as they agree.
+        # Far from a minimum the curvature is overstated, so steps grow for as long as they agree.
         stride = min(1.6 * stride, 10) if gradient @ step < 0 else max(stride / 2.5, 0.4)
         step = newton * min(stride, _LONGEST_STEP / (np.linalg.norm(newton) + 1e-12))
         trial = replace(fit.moved(step), tuning=result.retuned if retune else fit.tuning)
@@ -107,5 +108,8 @@ def by_part(values: Array, parts: int = _PARTS) -> Array:
 def lead(fit: Fit, rival: Fit) -> float:
     """By how many standard errors ``fit`` beats ``rival``, judged by how the log's parts agree."""
     gains = by_part(rival.losses - fit.losses)
+    # No few parts may carry the decision, nor spoil it by agreeing more strongly than the rest.
+    limit = np.quantile(np.abs(gains), 0.75)
+    gains = gains.clip(-limit, limit)
     # However consistent it is, a gain of G nats is worth at most sqrt(2 G) standard errors.
     return float(gains.sum() / np.sqrt(_PARTS * gains.var(ddof=1) + abs(gains.sum()) / 2 + 1e-9))

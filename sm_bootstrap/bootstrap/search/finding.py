@@ -44,10 +44,6 @@ class Finding:
             return Predictive(self.conflict.keyframes.head(2000).lighter(1500), 400)
         return self.conflict
 
-    def polished(self) -> "Finding":
-        fit = descend(self.quick, self.fit, 20)
-        return replace(self, fit=descend(self.conflict, fit, 12))
-
 
 def by_trend(keyframes: Keyframes, rng: np.random.Generator) -> Finding | None:
     """The finding from channels that follow a planar pose, if there are any."""

@@ -208,7 +208,11 @@ def _reduce(samples: Array, columns: Array, travel: Array) -> tuple[Array, Array
     scores = np.nan_to_num(normal_scores(values))
     start = np.random.default_rng(0).normal(size=len(rows))
     start = start if len(rows) < len(columns) else start @ scores
-    return rows, svds(scores - scores.mean(axis=0), _COMPONENTS, v0=start)[0], True
+    left, _, right = svds(scores - scores.mean(axis=0), _COMPONENTS, v0=start)
+    # The spread of values across the sensor changes little as the robot turns, so it knows a place
+    # from any side. Channels that fall where the others rise are turned over for it.
+    aligned = scores * np.sign(right[-1])
+    return rows, np.c_[left, np.quantile(aligned, [0.1, 0.3, 0.5, 0.7, 0.9], axis=1).T], True
 
 
 def _spaced(rows: Array, travel: Array, spacing: float) -> Array:

@@ -29,6 +29,8 @@ _FIRMNESS[: NOISE + 1, : NOISE + 1] -= _FIRMNESS[0, 0] / (NOISE + 1)
 _LEAST_SHARE, _LEAST_VARIANCE = 3e-5, 1e-4
 #: Equal samples predict each other perfectly; this much of the spread that ties hide stays noise.
 _TIES = 0.03
+#: Dead reckoning drifts about this many times as fast as the kernels that suit it widen.
+TRUE_DRIFT = 4.0
 _DRIFT_RANGE = (1e-7, 1.0)
 
 
@@ -48,6 +50,8 @@ class Score:
     losses: Array
     #: The derivatives of ``losses`` by the free entries of the matrix.
     slopes: Array
+    #: An estimate of the second derivatives of their sum.
+    curvature: Array
     #: The tuning after one step of its own descent.
     retuned: Tuning
 
@@ -80,7 +84,8 @@ class Predictive:
             retuned[stream.key] = _retune(kernels, by_kernel[:, :PARAMETERS], scale, stream.tied)
         step = np.clip(-by_drift.sum() / (by_drift @ by_drift + 0.1), -1, 1)
         drift = float(np.clip(tuning.drift * np.exp(step), *_DRIFT_RANGE))
-        return Score(losses, slopes, Tuning(drift, retuned))
+        # At a minimum the slopes' covariance is the curvature (Berndt, Hall, Hall and Hausman).
+        return Score(losses, slopes, slopes.T @ slopes, Tuning(drift, retuned))
 
 
 def _heading_weight(kernels: Array) -> float:
