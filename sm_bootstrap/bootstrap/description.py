@@ -152,7 +152,7 @@ def _steering(model: Model, steering: Steering, drive: Drive) -> Iterator[str]:
 
 def _planar(model: Model) -> tuple[str, list[str]]:
     """A robot whose inputs are no wheels."""
-    active = np.flatnonzero(drives.moving(model))
+    active = np.flatnonzero(drives.moving(model)).tolist()
     speeds, turns = np.hypot(*model.matrix[:2]), np.abs(model.matrix[2])
     turner = int(turns.argmax())
     others = [k for k in active if k != turner]

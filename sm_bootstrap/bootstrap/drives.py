@@ -89,7 +89,8 @@ def recognise(model: Model) -> Drive | None:
 
 def moving(model: Model) -> Array:
     """Which inputs have an effect that stands out from its standard error."""
-    return (np.abs(model.matrix) > 3 * model.matrix_std).any(axis=0)
+    sizes = np.abs(model.matrix)
+    return np.asarray((sizes > 3 * model.matrix_std + 1e-12 * sizes.max(initial=0)).any(axis=0))
 
 
 def straight_reach(matrix: Array) -> Array:

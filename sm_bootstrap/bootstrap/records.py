@@ -108,7 +108,7 @@ class _Entries:
 
     def of_type(self, key: str, kind: type) -> Any:
         if not isinstance(value := self._value(key), kind):
-            words = {str: "text", list: "a list", dict: "a mapping"}
+            words: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
             raise InputError(f"{key} must be {words[kind]}")
         return value
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 from scipy.stats import rankdata
@@ -16,6 +18,8 @@ from sm_bootstrap.report.style import FAINT, drawing, png
 
 #: Of a wide sensor, only this many channels are tried as the colour.
 _CANDIDATES = 48
+#: Without its palest yellow, which is lost on white.
+_COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0, 0.88, 256)))
 
 
 def write_picture(path: str | Path, model: Model, chain: Chain) -> None:
@@ -37,13 +41,15 @@ def draw_folds(model: Model, chain: Chain) -> Figure:
     shown, ranks = _ranked(samples[:, channel]) if channel is not None else (np.arange(0), [])
     found = "the best guess" if model.verdict == "undetermined" else "the matrix that was found"
     panels = {"Before: inputs taken at face value": before, f"After: folded by {found}": after}
-    with drawing(10, 4.9) as figure:
+    with drawing(10, 4.7) as figure:
+        # Room for titles on the figure, since titles on the axes would sink with a flat fold.
+        figure.suptitle(" ", size=16)
         for place, (title, points) in enumerate(panels.items(), 121):
             axes = add_plan(figure, place, points, unit=None)
-            axes.set_title(title, loc="center")
+            figure.text(0.23 + 0.47 * (place - 121), 0.95, title, ha="center", size=12)
             axes.plot(*thinned(points).T, color=FAINT, linewidth=0.5, alpha=0.7, zorder=1)
-            size = np.clip(18000 / max(len(shown), 1), 4, 30)
-            dots = axes.scatter(*points[shown].T, c=ranks, s=size, cmap="plasma", lw=0, zorder=2)
+            size = np.clip(18000 / max(len(shown), 1), 6, 30)
+            dots = axes.scatter(*points[shown].T, c=ranks, s=size, cmap=_COLOURS, lw=0, zorder=2)
         if channel is not None:
             dots.set_clim(0, 1)
             bar = figure.colorbar(dots, ax=figure.axes, shrink=0.6, aspect=30, pad=0.02)

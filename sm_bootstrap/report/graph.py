@@ -22,7 +22,7 @@ def draw_graph(model: Model, chain: Chain, poses: Array) -> Figure:
     path = group.position(poses[rows])
     anchor_map = _coarse_map(model, chain, poses, rows)
     anchors, blocked = map(group.position, (anchor_map.anchor_poses, anchor_map.obstructions))
-    with drawing(7, 6.2) as figure:
+    with drawing(9, 5.6) as figure:
         axes = add_plan(figure, 111, np.vstack([path, blocked]), length_unit(model))
         axes.plot(*thinned(path).T, color=FAINT, linewidth=0.4, alpha=0.5, label="path")
         add_lines(axes, anchors[anchor_map.edges()], color=BLUE, linewidth=0.7, alpha=0.55)

@@ -1,5 +1,6 @@
 """One self-contained HTML page, made of sections. All text is escaped here and nowhere else."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -81,7 +82,11 @@ def _block(block: Block) -> str:
 
 
 def _tag(name: str, text: object) -> str:
-    return f"<{name}>{escape(str(text))}</{name}>"
+    content = escape(str(text))
+    if name in ("p", "li"):
+        # Sentences put the names of inputs in backticks.
+        content = re.sub("`([^`]+)`", r"<code>\1</code>", content)
+    return f"<{name}>{content}</{name}>"
 
 
 def _tags(name: str, texts: Iterable[object]) -> str:

@@ -37,10 +37,14 @@ def add_plan(figure: Figure, place: int, points: Array, unit: str | None) -> Any
     """Equally scaled axes around ``points``, at a subplot code such as 121. No unit, no ticks."""
     spatial = points.shape[1] == 3
     axes: Any = figure.add_subplot(place, projection="3d" if spatial else None)
-    middles, reach = (points.min(axis=0) + points.max(axis=0)) / 2, 0.53 * extent(points)
-    for letter, middle in zip("xyz", middles, strict=False):
+    middles = (points.min(axis=0) + points.max(axis=0)) / 2
+    sides = np.maximum(np.ptp(points, axis=0), extent(points) * (1 if spatial else 0.4))
+    for letter, middle, reach in zip("xyz", middles, 0.53 * sides, strict=False):
         axes.set(**{f"{letter}lim": (middle - reach, middle + reach)})
-        axes.set(**{f"{letter}label": f"{letter} ({unit})"} if unit else {f"{letter}ticks": []})
+        if unit:
+            axes.set(**{f"{letter}label": f"{letter} ({unit})"})
+        else:
+            axes.set(**{f"{letter}ticks": []})
     if spatial:
         axes.set_box_aspect((1, 1, 1), zoom=0.9)
         axes.locator_params(nbins=4)
