@@ -12,14 +12,30 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 
 VERSION = 1
+_LARGEST = 16 << 20
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets the last of two equal keys win, which would silently drop the first."""
+    """Refuses a repeated key, which would silently drop a value, and aliases that nest."""
+
+    aliased = False
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, outer = self.peek_event(), self.aliased
+        if isinstance(event, yaml.AliasEvent):
+            self.aliased = True
+            return super().compose_node(parent, index)
+        self.aliased = False
+        node = super().compose_node(parent, index)
+        # Such a node can contain itself, or double in size with every line.
+        if self.aliased and event.anchor:
+            raise InputError(f"line {node.start_mark.line + 1} has an anchor around an alias")
+        self.aliased |= outer
+        return node
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise InputError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
@@ -33,11 +49,14 @@ def reading(path: str | Path) -> Iterator[dict[str, Any]]:
     try:
         try:
             with Path(path).open("rb") as stream:
-                content = yaml.load(stream, _Loader)
+                text = stream.read(_LARGEST + 1)
+            content = yaml.load(text, _Loader) if len(text) <= _LARGEST else None
         except OSError as error:
             raise InputError(error.strerror) from error
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+        except Exception as error:  # A wrong tag makes PyYAML raise errors of any kind.
             raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
+        if len(text) > _LARGEST:
+            raise InputError(f"a YAML file may have at most {_LARGEST >> 20} MB")
         if not isinstance(content, dict):
             raise InputError("expected lines of the form 'key: value'")
         if content.pop("version", VERSION) != VERSION:

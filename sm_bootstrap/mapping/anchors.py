@@ -1,4 +1,4 @@
-"""The sensorimotor map: a chain folded by one hypothesis and covered by overlapping neighbourhoods."""
+"""The sensorimotor map: a chain folded by one hypothesis and covered by neighbourhoods."""
 
 import math
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ class AnchorMap:
     ) -> "AnchorMap":
         """The map of a whole chain, on dead reckoning or on the given ``poses``."""
         anchor_map = cls(hypothesis, typical_step(chain) if step is None else step, graph)
-        anchor_map.extend(chain.inputs, chain.scheduled, chain.blocked, chain.starts, poses)
+        anchor_map.follow(chain, poses)
         return anchor_map
 
     def __len__(self) -> int:
@@ -101,6 +101,14 @@ class AnchorMap:
         """Add one row. The input of a row that starts a segment, as the first does, is ignored."""
         wanted = None if scheduled is None else np.array([scheduled], float)
         self.extend(np.array([executed], float), wanted, np.array([blocked]), [0] if start else [])
+
+    def follow(self, chain: Chain, poses: Array | None = None) -> None:
+        """Add the rows of a growing chain that the map does not have yet."""
+        first = len(self)
+        if first < len(chain):
+            new = chain.between(first, len(chain)) if first else chain
+            starts = [start - first for start in chain.starts if start >= first]
+            self.extend(new.inputs, new.scheduled, new.blocked, starts, poses)
 
     def extend(
         self,

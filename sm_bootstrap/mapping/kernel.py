@@ -63,7 +63,7 @@ def kernel_matrix(points: Array, inside: Array, metric: Array) -> Array:
     for i in range(size):
         ax, ay, az, aw = p[3, i], p[4, i], p[5, i], p[6, i]
         for j in range((i + _LANES - 1) // _LANES * _LANES):
-            # The relative pose, written out because a call that is not inlined stops the vectoriser.
+            # Written out, because a call that is not inlined stops the vectoriser.
             offset = p[0, j] - p[0, i], p[1, j] - p[1, i], p[2, j] - p[2, i]
             position = se3._twirl((ax, ay, az), offset, -2 * aw, 2.0)
             qx = aw * p[3, j] - ax * p[6, j] - ay * p[5, j] + az * p[4, j]

@@ -1,13 +1,12 @@
 """What a simulated sensor is, and the four published ones. Each of those reads from 0 to 1."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sm_bootstrap.chain import Scan
 from sm_bootstrap.common import Array
-from sm_bootstrap.errors import InputError
 from sm_bootstrap.sim.world import World
 
 
@@ -70,24 +69,9 @@ class Range(Sensor):
         return np.minimum(world.cast(poses[:, :3], ahead(poses)) / 20, 1)[:, None]
 
 
-PUBLISHED_SENSORS = {
-    sensor.names[0]: sensor for sensor in (Light(), Temperature(), Proximity(), Range())
+PUBLISHED_SENSORS: dict[str, Callable[[], Sensor]] = {
+    kind.names[0]: kind for kind in (Light, Temperature, Proximity, Range)
 }
-
-
-def make_sensors(sensors: Sequence[Sensor | str] | None = None) -> tuple[Sensor, ...]:
-    """Sensors from objects or the names of published ones; all four of those by default."""
-    if sensors is None:
-        return tuple(PUBLISHED_SENSORS.values())
-    for sensor in sensors:
-        if isinstance(sensor, str) and sensor not in PUBLISHED_SENSORS:
-            choices = ", ".join(PUBLISHED_SENSORS)
-            raise InputError(f"unknown sensor {sensor!r}; choose from {choices}")
-    made = tuple(PUBLISHED_SENSORS[s] if isinstance(s, str) else s for s in sensors)
-    names = [name for sensor in made for name in sensor.names]
-    if len(set(names)) < len(names):
-        raise InputError("two sensors have a channel of the same name")
-    return made
 
 
 def read_all(sensors: Sequence[Sensor], world: World, poses: Array) -> Array:

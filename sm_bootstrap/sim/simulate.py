@@ -14,12 +14,14 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, silent
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group
+from sm_bootstrap.sim.physics.bodies import BODIES
 from sm_bootstrap.sim.robots import RobotLike
 from sm_bootstrap.sim.sensors import Sensor
 from sm_bootstrap.sim.simulator import Simulator
 from sm_bootstrap.sim.world import World
 
-MOST_STEPS = 2_000_000
+MOST_STEPS = 1_000_000
+MOST_VALUES = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ def simulate(
     robot: RobotLike = "differential",
     pattern: str | Strategy = "SA",
     steps: int | None = None,
-    step: float = 1.5,
+    step: float | None = None,
     *,
     noise: float = 0.0,
     actuator_noise: float | None = None,
@@ -65,8 +67,9 @@ def simulate(
 
     ``noise`` sets both noise levels unless they are given. ``settings`` go to a strategy that is
     given by name. The default of ``steps`` is 1000, and twice that for patterns that retrace.
+    That of ``step`` suits the robot: 1.5 for all but the sphere.
     """
-    simulator = Simulator(
+    simulator = make_simulator(
         robot,
         world=world,
         sensors=sensors,
@@ -76,11 +79,22 @@ def simulate(
         seed=seed,
     )
     if isinstance(pattern, str):
-        body = Body(len(simulator.robot.inputs), len(simulator.channels), step)
+        body = Body(
+            len(simulator.robot.inputs),
+            len(simulator.channels),
+            simulator.step if step is None else step,
+        )
         pattern = make_strategy(pattern, body, np.random.default_rng([seed, 3]), **settings or {})
     if steps is None:
         steps = pattern.published_steps if isinstance(pattern, Pattern) else 1000
     return record(simulator, pattern, steps, progress)
+
+
+def make_simulator(robot: RobotLike, **options: Any) -> Simulator:
+    """A body with real physics if ``robot`` names one, and otherwise a kinematic one."""
+    if isinstance(robot, str) and robot in BODIES:
+        return BODIES[robot](**options)
+    return Simulator(robot, **options)
 
 
 def record(
@@ -89,42 +103,48 @@ def record(
     """Run a strategy from where the robot stands, until it ends or has had ``steps`` controls."""
     if not 1 <= steps <= MOST_STEPS:
         raise InputError(f"steps must be from 1 to {MOST_STEPS}")
+    if steps * len(simulator.channels) > MOST_VALUES:
+        raise InputError(f"steps times channels must be at most {MOST_VALUES}")
     # Patterns never look at a sample, so theirs are all taken in one batch at the end.
-    blind = isinstance(strategy, Pattern)
+    blind = isinstance(strategy, Pattern) and simulator.kinematic
     unseen = np.full(len(simulator.channels), np.nan)
-    controls, shares = [np.zeros(len(simulator.robot.inputs))], [1.0]
+    still = np.zeros(len(simulator.robot.inputs))
+    controls, executed, blocked = [still], [still], [False]
     poses, samples = [simulator.spatial_pose], [unseen if blind else simulator.sense()]
     for done in range(steps):
         if done % 256 == 0:
             progress("simulating", done / steps)
-        control = strategy.act(Observation(samples[-1], shares[-1] * controls[-1], shares[-1] < 1))
+        control = strategy.act(Observation(samples[-1], executed[-1].copy(), blocked[-1]))
         if control is None:
             break
         controls.append(np.array(control, float))
-        shares.append(simulator.move(controls[-1]))
+        blocked.append(simulator.move(controls[-1]) < 1)
+        executed.append(np.array(simulator.executed))
         poses.append(simulator.spatial_pose)
         samples.append(unseen if blind else simulator.sense())
     progress("simulating", 1.0)
     path = np.array(poses)
     sensed = simulator.sense_at(path) if blind else np.array(samples)
-    chain = _chain(simulator, np.array(controls), np.array(shares), sensed)
+    chain = _chain(simulator, np.array(controls), np.array(executed), np.array(blocked), sensed)
     return Run(chain, simulator.on_group(path), simulator, strategy)
 
 
-def _chain(simulator: Simulator, controls: Array, shares: Array, samples: Array) -> Chain:
-    """The chain, one step a second, under the names that its columns have in a CSV log."""
+def _chain(
+    simulator: Simulator, controls: Array, executed: Array, blocked: Array, samples: Array
+) -> Chain:
+    """The chain, under the names that its columns have in a CSV log."""
 
     def prefixed(prefix: str, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(prefix + name.removeprefix(prefix) for name in names)
 
     scans = (sensor.scan for sensor in simulator.sensors if sensor.scan)
     return Chain(
-        inputs=shares[:, None] * controls,
+        inputs=executed,
         samples=samples,
         input_names=prefixed("u_", simulator.robot.inputs),
         channel_names=prefixed("s_", simulator.channels),
-        times=np.arange(len(shares), dtype=float),
+        times=simulator.period * np.arange(len(controls)),
         scheduled=controls,
-        blocked=shares < 1,
+        blocked=blocked,
         scans=tuple(replace(scan, channels=prefixed("s_", scan.channels)) for scan in scans),
     )

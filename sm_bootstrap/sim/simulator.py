@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SE3
+from sm_bootstrap.sim.arrays import ARRAY_SENSORS
 from sm_bootstrap.sim.robots import RobotLike, make_robot
-from sm_bootstrap.sim.sensors import Sensor, make_sensors, read_all
+from sm_bootstrap.sim.sensors import PUBLISHED_SENSORS, Sensor, read_all
 from sm_bootstrap.sim.world import World, published_world
 
 #: The longest twist of one control. Collision checks take time in proportion to it.
@@ -23,6 +24,11 @@ class Simulator:
     The variance of the actuator noise grows with the norm of a control, so a control drifts as
     much in one piece as in many small ones.
     """
+
+    #: Whether a control means ``exp(T u)`` and a sample depends on the poses alone.
+    kinematic = True
+    #: Seconds per control, and the norm of a control that suits the robot.
+    period, step = 1.0, 1.5
 
     def __init__(
         self,
@@ -60,6 +66,8 @@ class Simulator:
             raise InputError("the robot would start inside an obstacle")
         #: The true pose as ``x y z qx qy qz qw``.
         self.spatial_pose: Array = pose
+        #: The last control as the robot's own feedback reports it.
+        self.executed: Array = np.zeros(len(self.robot.inputs))
         self._slip, self._static = (np.random.default_rng([self.seed, k]) for k in (1, 2))
 
     @property
@@ -81,13 +89,15 @@ class Simulator:
             raise InputError(
                 f"a control needs {self._matrix.shape[1]} numbers, not {control.shape}"
             )
+        noisy = control
         if self.actuator_noise:
             spread = self.actuator_noise * (control @ control) ** 0.25
-            control = control + spread * self._slip.standard_normal(len(control))
-        twist = self._matrix @ control
+            noisy = control + spread * self._slip.standard_normal(len(control))
+        twist = self._matrix @ noisy
         if not twist @ twist < _LONGEST**2:
             raise InputError(f"a control must be finite and move the robot less than {_LONGEST:g}")
         self.spatial_pose, share = self.world.sweep(self.spatial_pose, twist)
+        self.executed = share * control
         return share
 
     def sense(self) -> Array:
@@ -100,3 +110,17 @@ class Simulator:
         if self.sensor_noise:
             samples += self.sensor_noise * self._static.standard_normal(samples.shape)
         return samples
+
+
+def make_sensors(sensors: Sequence[Sensor | str] | None = None) -> tuple[Sensor, ...]:
+    """Sensors from objects or names; by default the four published ones."""
+    known = PUBLISHED_SENSORS | ARRAY_SENSORS
+    wanted = list(PUBLISHED_SENSORS if sensors is None else sensors)
+    for sensor in wanted:
+        if isinstance(sensor, str) and sensor not in known:
+            raise InputError(f"unknown sensor {sensor!r}; choose from {', '.join(known)}")
+    made = tuple(known[sensor]() if isinstance(sensor, str) else sensor for sensor in wanted)
+    names = [name for sensor in made for name in sensor.names]
+    if len(set(names)) < len(names):
+        raise InputError("two sensors have a channel of the same name")
+    return made

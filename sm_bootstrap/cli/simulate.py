@@ -1,0 +1,94 @@
+"""``sm-bootstrap simulate``"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sm_bootstrap.cli.output import json_option, print_json, print_table, progress_bar
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+
+
+@click.command("simulate")
+@click.option("-o", "--output", type=OUTPUT, required=True, help="The CSV log to write.")
+@click.option(
+    "--robot",
+    default="differential",
+    show_default=True,
+    help="differential, omnidirectional, mecanum; a group such as R2 or SE3; SET:INDEX; a YAML "
+    "file; or with MuJoCo: wheeled, sphere, sphere:pipe, sphere:basin, sphere:ellipse.",
+)
+@click.option(
+    "--pattern",
+    default="SA",
+    show_default=True,
+    help="S, SA, R or RA; loops, active, sox, follow, places, servo; or package.module:Class.",
+)
+@click.option("--steps", type=int, help="How many controls. Default: 1000; for R and RA, 2000.")
+@click.option("--step", type=float, help="The norm of a control. Default: 1.5.")
+@click.option("--noise", type=float, default=0.0, help="Both noise levels. Default: 0.")
+@click.option("--actuator-noise", type=float, help="Per square root of a control's norm.")
+@click.option("--sensor-noise", type=float, help="Added to every channel.")
+@click.option(
+    "--seed", type=int, default=0, help="Picks the world, controls and noise. Default: 0."
+)
+@click.option(
+    "--sensor",
+    "sensors",
+    multiple=True,
+    metavar="NAME",
+    help="light, temperature, proximity, range (the default is these four); lidar, ring, camera "
+    "or pierce_kuipers. Repeatable.",
+)
+@click.option(
+    "--nuisance",
+    "nuisances",
+    multiple=True,
+    metavar="NAME",
+    help="Disguise the samples: shuffle, bias, rescale, warp, flip, mix or respace. Repeatable.",
+)
+@click.option("--command-map", metavar="'A,B;C,D'", help="Log this matrix times each command.")
+@click.option("--trajectory", type=OUTPUT, help="Write the true path here, in TUM format.")
+@json_option
+def command(
+    output: Path,
+    sensors: tuple[str, ...],
+    nuisances: tuple[str, ...],
+    command_map: str | None,
+    trajectory: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Write the log of a simulated robot that babbles, without ROS.
+
+    \b
+    Examples:
+      sm-bootstrap simulate -o walk.csv
+      sm-bootstrap simulate -o walk.csv --robot mecanum --noise 0.05 --seed 3
+      sm-bootstrap simulate -o walk.csv --robot se3_holonomic:4 --pattern S
+    """
+    import numpy as np
+
+    from sm_bootstrap.bootstrap.yaml_file import as_matrix
+    from sm_bootstrap.logs.csv_writer import write_log
+    from sm_bootstrap.report.tum import write_trajectory
+    from sm_bootstrap.sim.nuisances import disturb, map_commands
+    from sm_bootstrap.sim.simulate import simulate
+
+    check_outputs([output, trajectory])
+    with progress_bar("simulating") as progress:
+        run = simulate(sensors=sensors or None, progress=progress, **options)
+        chain, matrix = disturb(run.chain, nuisances, options["seed"]), run.matrix
+        if command_map is not None:
+            mixing = as_matrix([row.split(",") for row in command_map.split(";")])
+            chain, matrix = map_commands(chain, mixing), matrix @ np.linalg.inv(mixing)
+        write_log(chain, output)
+        if trajectory:
+            write_trajectory(trajectory, chain, run.group, run.poses)
+    if as_json:
+        log = {"output": output, "rows": len(chain), "channels": chain.channel_names}
+        print_json(log | {"group": run.group.name, "inputs": chain.input_names, "matrix": matrix})
+        return
+    click.echo(f"Wrote {len(chain)} rows to {output}. The true motion, per unit of each input:")
+    columns = zip(chain.input_names, matrix.T.round(12) + 0.0, strict=True)
+    print_table(("input", *run.group.axes), ([n, *(f"{v:.4g}" for v in c)] for n, c in columns))
