@@ -1,0 +1,227 @@
+"""Calibration from the flow across a sensor, which needs no revisits, joined with the folding."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sm_bootstrap.bootstrap import convention
+from sm_bootstrap.bootstrap.evidence import Evidence
+from sm_bootstrap.bootstrap.grounding_frame import driven_inputs, in_body_frame, spread
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.verdict import judged, undriven_reasons
+from sm_bootstrap.chain import Chain, Scan
+from sm_bootstrap.common import Array, Progress, silent
+from sm_bootstrap.groups import SE2
+from sm_bootstrap.sensing.regression import Flow
+from sm_bootstrap.sensing.ring_flow import FEWEST_CHANNELS, ring_flow
+from sm_bootstrap.sensing.scan_flow import scan_flow
+from sm_bootstrap.sensing.sensors import find_sensors
+
+#: Looking for a ring compares every two channels, which beyond this would dwarf the folding.
+_MOST_CHANNELS = 2048
+_RANK = {"determined": 0, "partial": 1, "undetermined": 2}
+#: Two estimates of the turn gains that differ by more than this cannot both be right.
+_DISCORD = 0.04
+
+
+def ground(
+    model: Model, chain: Chain, *, uninterpreted: bool = False, progress: Progress = silent
+) -> Model:
+    """The folding's ``model``, improved by what a laser scan or a ring of channels shows."""
+    scans = () if uninterpreted else chain.scans
+    has_array = FEWEST_CHANNELS <= len(chain.channel_names) <= _MOST_CHANNELS
+    sure = model.verdict == "determined"
+    spatial = model.parent.space == 3 and (sure or model.settings.get("group") == "SE3")
+    if not (scans or has_array) or spatial or (sure and model.group == "SO2"):
+        return model
+    if chain.steering is not None:
+        if not sure or model.steering is None:
+            return _noted(model, "Sensor flow was not used: the steering is not determined.")
+        steps = model.steering.expand(chain.steps, chain.steering)
+        chain = replace(chain, inputs=steps, input_names=model.inputs, scheduled=None)
+
+    for scan in sorted(scans, key=lambda scan: -len(scan.channels)):
+        if flow := scan_flow(chain, scan, lambda stage, done: progress(stage, 0.9 + done / 10)):
+            return _fused(model, chain, flow, scan)
+        model = _noted(
+            model, f"Too few scans of {scan.name} matched, so its geometry was not used."
+        )
+    if not has_array:
+        return model
+
+    progress("looking for a ring of channels", 0.95)
+    arrays = [s for s in find_sensors(chain, 1500) if len(s.channels) >= FEWEST_CHANNELS]
+    for ring in (sensor for sensor in arrays if sensor.shape == "ring"):
+        if flow := ring_flow(chain, ring):
+            return _fused(model, chain, flow, None)
+    if not sure and not chain.scans and arrays and arrays[0].shape == "line":
+        hint = (
+            f"{len(arrays[0].channels)} channels lie along a line. If they are a laser scanner's "
+            "beams, give --scan-angles and --scan-unit: then no revisits are needed."
+        )
+        return replace(model, reasons=(*model.reasons, hint))
+    return model
+
+
+def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
+    """One model from both, which claims no more than they can agree on."""
+    source = f"the scans of {scan.name}" if scan else "the flow round a ring of channels"
+    driven = driven_inputs(flow)
+    flow = _mapped(flow, np.kron(np.eye(3), driven @ np.linalg.pinv(driven)))
+    if chain.commanded:
+        flow = flow.less_sure(travel=0.005, turn=0.005)  # A base also needs time to speed up.
+    if steering := folded.steering:
+        doubt = float(np.hypot(steering.gain_std / steering.gain, steering.offset_std))
+        flow = flow.less_sure(travel=doubt, turn=doubt)
+    own = _concluded(folded, chain, flow, driven, scan)
+
+    if folded.verdict == "determined" and own.verdict != "undetermined":
+        joint, discord = _with_folded_turns(flow, folded, driven)
+        own = _concluded(folded, chain, joint, driven, scan)
+        if discord > _DISCORD:
+            reason = (
+                f"The turn gains from revisits and from {source} differ by {discord:.0%}. Check "
+                "that the scanner's angles are right, that it is level, and that the wheels do "
+                "not slip; then record again."
+            )
+            return replace(own, verdict="undetermined", reasons=(reason,))
+        if scan is None:
+            return _noted(folded, f"The turn gains agree with {source}.")
+        own = _noted(own, "The turn gains agree with those from revisits, and rest on both.")
+    if _RANK[own.verdict] > _RANK[folded.verdict]:
+        return _noted(folded, f"Too little was learned from {source} to use them.")
+    return own
+
+
+def _with_folded_turns(flow: Flow, folded: Model, driven: Array) -> tuple[Flow, float]:
+    """The flow with the folding's turn row weighed in, and their relative gap if chance is no cause.
+
+    Both saw the same slips of the wheels, so their errors may be alike, and averaging them is not
+    taken to shrink the error.
+    """
+    row = slice(-flow.matrix.shape[1], None)
+    sign = np.copysign(1, flow.matrix[2] @ driven @ driven.T @ folded.matrix[2])
+    gap = driven @ np.linalg.pinv(driven) @ (sign * folded.matrix[2] - flow.matrix[2])
+    ours, theirs = (spread(part.covariance[row, row], driven.T) for part in (flow, folded))
+    share = ours**2 / (ours**2 + theirs**2 + 1e-300)
+    apart = float(np.linalg.norm(gap @ driven))
+    by_chance = apart < 3 * np.hypot(ours, theirs)
+
+    lift = flow.covariance[:, row] @ np.linalg.pinv(flow.covariance[row, row], 1e-12)
+    doubt = (1 - share) * flow.covariance[row, row] + share * folded.covariance[row, row]
+    if not by_chance:
+        share, doubt = 0.5, doubt + np.outer(gap, gap) / 4
+    matrix = flow.matrix + (lift @ gap * share).reshape(flow.matrix.shape)
+    covariance = flow.covariance + lift @ (doubt - flow.covariance[row, row]) @ lift.T
+    size = max(np.linalg.norm(part.matrix[2] @ driven) for part in (flow, folded))
+    discord = (
+        0.0 if by_chance or (_never_turns(flow, driven) and folded.group != "SE2") else apart / size
+    )
+    return replace(flow, matrix=matrix, covariance=covariance), float(discord)
+
+
+def _concluded(folded: Model, chain: Chain, flow: Flow, driven: Array, scan: Scan | None) -> Model:
+    """The model that a flow gives, with its verdict."""
+    group, turns = "SE2", not _never_turns(flow, driven)
+    if not turns:
+        flow = _mapped(flow, np.kron(np.diag([1.0, 1, 0]), np.eye(len(driven))))
+        group = {(1, 1): "R", (2, 2): "R2"}.get(driven.shape, group)
+    elif driven.shape[1] == 1:  # One way of turning is a rotation about a fixed point.
+        flow = _mapped(flow, np.kron(np.diag([0, 0, 1.0]), np.eye(len(driven))))
+        group = "SO2" if len(driven) == 1 and not chain.input_axes else group
+    claim = convention.claimed(SE2, chain.input_names, chain.input_axes)
+    handed = claim is not None and bool(claim[2].any())
+    period = np.median(np.diff(chain.times)) if chain.times is not None else np.inf
+    model = replace(
+        folded,
+        group=group,
+        lag=flow.lag if abs(flow.lag) > min(0.1 * period, 0.05) else 0.0,
+        reasons=(),
+        known=None,
+        drift=None,
+        settings={**folded.settings, "flow": "scan" if scan else "ring"},
+    )
+    if scan is None:
+        model = _from_ring(model, flow, claim, handed)
+    else:
+        model = _from_scan(model, flow, claim, handed, scan, turns and driven.shape[1] > 1)
+    model = judged(model, Evidence(margin=np.inf, revisits=np.inf), driven)
+    if model.verdict == "determined" and scan is None and not _travels(flow, driven):
+        reason = "The ring shows turns, but no travel. Drive straight as well, among obstacles."
+        return replace(model, verdict="partial", reasons=(reason,))
+    if scan is not None and model.reasons != undriven_reasons(model, driven):
+        reason = (
+            f"For the scans of {scan.name} to show all motion, drive where they see corners and "
+            "furniture, not only a bare corridor, and turn both ways between straight stretches."
+        )
+        return replace(model, reasons=(*model.reasons, reason))
+    return model
+
+
+def _from_ring(model: Model, flow: Flow, claim: Array | None, handed: bool) -> Model:
+    matrix, covariance = convention.restate(SE2, flow.matrix, flow.covariance, flow.moves, claim)
+    model = replace(
+        model,
+        matrix=matrix,
+        covariance=covariance,
+        scale="assumed" if claim is None else "input",
+        mirror="input" if handed else "assumed",
+    )
+    return _noted(model, "The gains come from the flow round a closed ring of channels.")
+
+
+def _from_scan(
+    model: Model, flow: Flow, claim: Array | None, handed: bool, scan: Scan, placed: bool
+) -> Model:
+    matrix, pose, covariance, mirrored = in_body_frame(
+        flow, claim, handed and scan.upside_down is None
+    )
+    x, y, yaw = np.sqrt(np.diag(covariance)[-3:].clip(0))
+    model = replace(
+        model,
+        matrix=matrix,
+        covariance=covariance[:-3, :-3],
+        scale="scan",
+        mirror="input" if mirrored else "scan",
+        lidar_pose=tuple(pose.tolist()) if placed else None,
+    )
+    notes = [
+        f"The gains, their unit of metres and the mirror come from the geometry of {scan.name}."
+    ]
+    if placed:
+        notes.append(
+            f"So does the lidar's pose, with standard errors of {100 * np.hypot(x, y):.1f} cm and "
+            f"{np.degrees(yaw):.1f} degrees."
+        )
+    if mirrored:
+        notes.append(f"{scan.name} turns against the inputs, so it is taken to be upside down.")
+    elif scan.upside_down:
+        notes.append(f"{scan.name} is mounted upside down, which was allowed for.")
+    elif scan.upside_down is None:
+        notes.append(
+            f"The log does not say how {scan.name} is mounted, so it is assumed to be upright. "
+            "If it is upside down, left and right are swapped."
+        )
+    return _noted(model, *notes)
+
+
+def _never_turns(flow: Flow, driven: Array) -> bool:
+    turn = np.kron([[0, 0, 1]], driven.T)
+    most = np.linalg.norm(turn @ flow.matrix.ravel()) + 3 * spread(flow.covariance, turn)
+    return bool(most < 0.02 * np.linalg.norm(flow.matrix[:2] @ driven) / flow.depth)
+
+
+def _travels(flow: Flow, driven: Array) -> bool:
+    """Whether some motion without a turn shifts the image measurably."""
+    straight = driven @ np.linalg.svd(flow.matrix[2:] @ driven)[2][1:].T
+    travel = np.kron(np.eye(2, 3), straight.T)
+    return bool(np.linalg.norm(travel @ flow.matrix.ravel()) > 3 * spread(flow.covariance, travel))
+
+
+def _mapped(flow: Flow, change: Array) -> Flow:
+    matrix = (change @ flow.matrix.ravel()).reshape(flow.matrix.shape)
+    return replace(flow, matrix=matrix, covariance=change @ flow.covariance @ change.T)
+
+
+def _noted(model: Model, *notes: str) -> Model:
+    return replace(model, notes=(*model.notes, *notes))

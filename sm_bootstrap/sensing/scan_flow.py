@@ -1,0 +1,49 @@
+"""Body motion per unit of input, in metres and radians, from a laser scanner's geometry."""
+
+import numpy as np
+
+from sm_bootstrap.chain import Chain, Scan
+from sm_bootstrap.common import Progress, silent
+from sm_bootstrap.sensing.clouds import Clouds
+from sm_bootstrap.sensing.pairs import FEWEST_PAIRS, short_pairs, wide_pairs
+from sm_bootstrap.sensing.regression import Flow
+from sm_bootstrap.sensing.rows import sampled_rows
+from sm_bootstrap.sensing.scan_fit import fine_fit, rough_fit
+from sm_bootstrap.sensing.timeline import Timeline
+
+#: How far the view changes between matched scans, in radians, and how many pairs to match. Wide
+#: pairs measure best, but only a good guess can match them.
+_STAGES = ((0.15, 100), (0.4, 150), (0.4, 300))
+
+
+def scan_flow(chain: Chain, scan: Scan, progress: Progress = silent) -> Flow | None:
+    """The motion of an upright scanner, or None where too few of its scans match."""
+    timeline, timed = Timeline(chain), chain.times is not None
+    rows = sampled_rows(chain, chain.columns(scan.channels))
+    pairs = short_pairs(chain, timeline, rows)
+    if len(pairs) < FEWEST_PAIRS:
+        return None
+    clouds = Clouds(chain, scan, np.unique(pairs))
+    matches = clouds.match(pairs)
+    if len(matches.pairs) < FEWEST_PAIRS:
+        return None
+    flow = rough_fit(matches, timeline, clouds.depth, timed)
+
+    sweep = scan.time_increment * len(scan.channels) * timed
+    for stage, (width, most) in enumerate(_STAGES):
+        progress("matching scans", stage / len(_STAGES))
+        pairs = wide_pairs(chain, timeline, rows, flow, width, most)
+        if len(pairs) < FEWEST_PAIRS:
+            return None
+        used = np.unique(pairs)
+        during = timeline.total(used, flow.lag - sweep) - timeline.total(used, flow.lag)
+        clouds = Clouds(chain, scan, used, during @ flow.matrix.T)
+        matches = clouds.match(pairs, timeline.motions(pairs, flow.matrix[None], flow.lag)[0])
+        if len(matches.pairs) < FEWEST_PAIRS:
+            return None
+        flow = fine_fit(matches, timeline, flow, timed)
+
+    # A match that starts from a guess tends to stay near it, so a few agree with any matrix.
+    errors = matches.errors(timeline.motions(matches.pairs, flow.matrix[None], flow.lag)[0])
+    near = np.hypot(errors[:, 2], np.hypot(*errors[:, :2].T) / clouds.depth) < width / 4
+    return flow if near.sum() > 0.3 * len(pairs) and near.mean() > 0.6 else None
