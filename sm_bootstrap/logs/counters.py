@@ -28,6 +28,10 @@ def wrap_period(jump: float, low: float, high: float, pace: float) -> float | No
     return None
 
 
+def wrap_note(name: str, period: float) -> str:
+    return f"{name} wraps at {period:.10g} and was unwrapped."
+
+
 def is_restart(jump: float, reading: float, pace: float) -> bool:
     """Whether a counter leapt back to about zero, as it does when its driver restarts."""
     return pace > 0 and abs(jump) > _LEAP * pace and abs(reading) <= 2 * pace

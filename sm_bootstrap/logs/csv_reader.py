@@ -9,12 +9,13 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs import details
-from sm_bootstrap.logs.counters import continuous_level, counter_steps
+from sm_bootstrap.logs.counters import continuous_level, counter_steps, wrap_note
 from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
 from sm_bootstrap.logs.table import Table
 from sm_bootstrap.logs.timing import discontinuities, rising
+from sm_bootstrap.logs.topics.tabulate import without_idle_axes
 
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
 
@@ -58,7 +59,9 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
         notes.append(f"Columns not used: {listed(n for n in table.names if n in unused)}.")
     with np.errstate(over="ignore", invalid="ignore"):
         chain = with_declared_scan(_chain(roles, values, options, notes), options)
-        return details.with_details(chain, stored, _starting("s_", table)) if stored else chain
+        if stored:
+            chain = without_idle_axes(details.with_details(chain, stored, _starting("s_", table)))
+        return chain
 
 
 def assign_roles(table: Table, options: LogOptions) -> Roles:
@@ -124,7 +127,7 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
     if roles.steering:
         steering, period = continuous_level(_filled_in(values["steering"][:, 0], *roles.steering))
         if period:
-            notes.append(f"{roles.steering[0]} wraps at {period:.10g} and was unwrapped.")
+            notes.append(wrap_note(roles.steering[0], period))
     return Chain(
         inputs=inputs,
         samples=np.ascontiguousarray(values["sensors"]),
@@ -173,7 +176,7 @@ def _increments(
         if kind == "cumulative":
             between, period = counter_steps(column[known])
             if period:
-                notes.append(f"{name} wraps at {period:.10g} and was unwrapped.")
+                notes.append(wrap_note(name, period))
             steps[:, k] = _spread(between, known, times)
         elif kind == "rate":
             if times is None:

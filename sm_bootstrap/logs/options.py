@@ -1,5 +1,6 @@
 """The options of ``load_log``, which are those of the command line."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -76,14 +77,19 @@ def select(selection: Selection, names: Sequence[str], what: str) -> list[str]:
     chosen: list[str] = []
     for item in items(selection):
         for part in [item] if item in known else filter(None, map(str.strip, item.split(","))):
-            found = [part] if part in known else [name for name in names if _fits(name, part)]
+            found = [part] if part in known else [name for name in names if fits(name, part)]
             if not found:
                 raise InputError(f"there is no {what} {part!r}; there are: {listed(names, 30)}")
             chosen += found
     return list(dict.fromkeys(chosen))
 
 
-def _fits(name: str, pattern: str) -> bool:
+def fits(name: str, pattern: str) -> bool:
     # Spreadsheets change the case of a header, and people leave out a topic's leading slash.
     name, pattern = name.lower().lstrip("/"), pattern.lower().lstrip("/")
     return name == pattern or fnmatchcase(name, pattern)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts ``wheel2`` before ``wheel10``."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split("([0-9]{1,9})", name))]
