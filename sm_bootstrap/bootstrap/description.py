@@ -53,8 +53,7 @@ class Description:
 def describe(model: Model) -> Description:
     """Say how a robot moves, but no more than the verdict supports."""
     if model.verdict != "determined":
-        seen = "only part" if model.verdict == "partial" else "too little"
-        return Description("unknown", (f"The log shows {seen} of the motion to name the drive.",))
+        return Description("unknown", ("Too little of the motion is known to name the drive.",))
     drive = drives.recognise(model)
     kind: str
     if drive is not None:

@@ -59,6 +59,8 @@ def measured(value: float, error: float) -> str:
     if error == 0:
         return f"{value + 0.0:.6g}"
     decimals = max(0, 1 - math.floor(math.log10(error)))
+    if decimals > 9 and abs(value) < 1e-3:
+        return f"{value:.3e} ± {error:.1e}"
     return f"{round(value, decimals) + 0.0:.{decimals}f} ± {error:.{decimals}f}"
 
 
