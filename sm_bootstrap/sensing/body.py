@@ -1,0 +1,61 @@
+"""Which channels sense the body, as an encoder or a gyro does, and so say nothing about place."""
+
+import numpy as np
+
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Array
+from sm_bootstrap.sensing.canonical import filled, percentiles
+from sm_bootstrap.sensing.regression import input_basis
+from sm_bootstrap.sensing.rows import thinned
+
+#: The stretches of rows, counted back from a sample, whose inputs a body channel may follow.
+_RECENT = ((0, 1), (1, 2), (2, 3), (3, 4), (0, 2), (0, 4), (2, 6), (0, 8), (4, 12))
+#: A channel that follows this stretch even better adds the motion up, as a sense of place does.
+_LONG = (0, 40)
+#: The rank correlation from which a channel is called a body channel. It is high, since dropping a
+#: channel that senses the world loses information, while keeping the other kind only adds noise.
+_SURE = 0.9
+_FEWEST_SAMPLES, _MOST_ROWS = 40, 600
+
+
+def body_channels(chain: Chain) -> tuple[str, ...]:
+    """The channels that the latest motor inputs all but determine."""
+    beams = {name for scan in chain.scans for name in scan.channels}
+    names = [name for name in chain.channel_names if name not in beams]
+    rows = np.arange(len(chain))
+    since = rows - np.array(chain.starts)[np.searchsorted(chain.starts, rows, "right") - 1]
+    rows = thinned(rows[since > _RECENT[-1][1]], _MOST_ROWS)
+    if not names or len(rows) < _FEWEST_SAMPLES or not chain.steps.any():
+        return ()
+    levels = percentiles(chain.samples[np.ix_(rows, chain.columns(names))])
+    totals = chain.steps.cumsum(axis=0)
+    clock = np.arange(len(chain)) if chain.times is None else chain.times
+
+    def fit(stretch: tuple[int, int]) -> Array:
+        last, first = (rows - np.minimum(back, since[rows]) for back in stretch)
+        spans = (clock[last] - clock[first]).clip(1e-9)
+        return _fit((totals[last] - totals[first]) / spans[:, None], levels)
+
+    best = np.max([fit(stretch) for stretch in _RECENT], axis=0)
+    return tuple(np.array(names, object)[(best > _SURE) & (best > fit(_LONG))])
+
+
+def _fit(rates: Array, levels: Array) -> Array:
+    """Each channel's rank correlation with its best linear prediction from the rates and speed."""
+    white = rates @ input_basis(rates).T
+    design = np.column_stack([white, np.linalg.norm(white, axis=1), np.ones(len(rates))])
+    taken, centred = levels == levels, filled(levels)
+    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+    normal = (taken.T @ products).reshape(-1, *2 * design.shape[1:]) + 1e-6 * np.eye(len(design.T))
+    gains = np.linalg.solve(normal, (centred.T @ design)[..., None])[..., 0]
+    predicted = np.where(taken, design @ gains.T, np.nan)
+
+    fits = _correlation(filled(predicted), centred) * (taken.sum(axis=0) >= _FEWEST_SAMPLES)
+    close = fits > 0.7  # Ranking is the slow part, and could not lift the others far enough.
+    ranked = _correlation(filled(percentiles(predicted[:, close])), centred[:, close])
+    fits[close] = np.maximum(fits[close], ranked)
+    return fits
+
+
+def _correlation(a: Array, b: Array) -> Array:
+    return np.sum(a * b, axis=0) / (np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0) + 1e-12)
