@@ -26,6 +26,8 @@ _DAMPING = 1e-3
 _GAIN_DOUBT = 0.02
 #: The drift so far counts as much as this many measurements of it.
 _INERTIA = 8.0
+#: Blur hides some of the drift, and to assume too little is worse than to assume too much.
+_CAUTION = 1.25
 _LEAST_DRIFT, _MOST_DRIFT = 1e-8, 0.04
 
 
@@ -36,6 +38,13 @@ class Estimate:
     poses: Array
     odometry: Odometry
     readings: Readings
+
+    def reckoned_on(self, count: int) -> "Estimate":
+        """With ``count`` more nodes by dead reckoning, or as many as the segment has left."""
+        done = len(self.poses)
+        nodes = slice(done, min(done + count, self.odometry.segment_end(done)))
+        more = self.odometry.carry(self.poses[-1], done - 1, nodes)
+        return replace(self, poses=np.vstack([self.poses, more]))
 
 
 def adjust_all(estimate: Estimate, blur: float, rng: np.random.Generator) -> Estimate:
@@ -65,7 +74,7 @@ def adjust_all(estimate: Estimate, blur: float, rng: np.random.Generator) -> Est
     # MacKay's update: the squared errors should add up to the number that the samples determine.
     mended, absorbed = (springs @ solution).T.reshape(2, *errors.shape)
     determined = (probe * (probe - absorbed)).sum(axis=0).clip(0)
-    ratio = (np.square(errors + mended).sum(axis=0) + _INERTIA) / (determined + _INERTIA)
+    ratio = (_CAUTION * np.square(errors + mended).sum(axis=0) + _INERTIA) / (determined + _INERTIA)
     drift = (odometry.drift * ratio.clip(0.5, 2)).clip(_LEAST_DRIFT, _MOST_DRIFT)
     return Estimate(
         group.compose(poses, group.exp(twists.reshape(errors.shape))),
@@ -85,7 +94,9 @@ def adjust_end(estimate: Estimate, first: int, blur: float) -> Estimate:
             cells.append((feature, readings.around(feature, points, rows, points[own], _PATCH)))
     revisits = _Revisits(readings, poses, cells, first)
     springs, errors = _springs(estimate, first)
-    twists = _solve(springs, revisits, (revisits.force - springs.T @ errors.ravel())[:, None])
+    dense = springs.toarray()
+    normal = dense.T @ dense + revisits.dense() + _DAMPING * np.eye(errors.size)
+    twists = np.linalg.solve(normal, revisits.force - dense.T @ errors.ravel())
     moved = group.compose(poses[first:], group.exp(twists.reshape(errors.shape)))
     readings = replace(estimate.readings, excess=revisits.excess)
     return replace(estimate, poses=np.vstack([poses[:first], moved]), readings=readings)
@@ -117,12 +128,14 @@ class _Revisits:
             own = index.reshape(members.shape)[k, :count]
             residual, variance = patch.left_out()
             self.excess[rows, feature] = (np.square(residual / _OUTLIER) - variance).clip(0)
+            trust = 1 / patch.local_misfit()
             slopes[k, :count] = np.einsum("iae,ie->ia", tangents[own], patch.slopes())
             # Moving a whole patch changes nothing, as its function moves along.
             whole = patch.root @ np.einsum("ia,iab->ib", slopes[k, :count], rigid[own])
             free = patch.root.T @ np.linalg.qr(whole)[0]
             self._precisions[k, :count, :count] = patch.precision - free @ free.T
-            pulls[k, :count] = patch.weights - free @ (patch.values @ free)
+            pulls[k, :count] = trust * (patch.weights - free @ (patch.values @ free))
+            slopes[k, :count] *= trust[:, None]
 
         slopes[members < first] = 0
         columns = (members - first).clip(0).reshape(-1, 1) * group.dimension + np.arange(
@@ -132,10 +145,15 @@ class _Revisits:
             (slopes.ravel(), columns.ravel(), np.arange(members.size + 1) * group.dimension),
             shape=(members.size, (len(poses) - first) * group.dimension),
         )
-        self._back = self._slopes.T.tocsr()
+        self._back = self._slopes.T
         self.force = self._back @ pulls.ravel()
+
+    def diagonal(self) -> sparse.csr_array:
         alone = np.einsum("kii->ki", self._precisions).reshape(-1, 1)
-        self.diagonal = self._back @ self._slopes.multiply(alone)
+        return self._back @ self._slopes.multiply(alone)
+
+    def dense(self) -> Array:
+        return self.times(np.eye(len(self.force)))
 
     def times(self, twists: Array) -> Array:
         changes = (self._slopes @ twists).astype(np.float32)
@@ -168,7 +186,7 @@ def _solve(springs: sparse.csr_array, revisits: _Revisits, forces: Array) -> Arr
     size, twists = len(forces), springs.shape[0]
     chain = springs.T @ springs + sparse.diags(np.where(np.arange(size) < twists, _DAMPING, 1.0))
     # A share of the diagonal stands in for the revisits, which leave slow bends almost free.
-    stand_in = 0.3 * revisits.diagonal
+    stand_in = 0.3 * revisits.diagonal()
     stand_in.resize(size, size)
     factor = splu((chain + stand_in).tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
     solution, residual = np.zeros_like(forces), forces.copy()

@@ -11,9 +11,10 @@ from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.adjustment import Estimate
 from sm_bootstrap.navigation.features import Features
 from sm_bootstrap.navigation.field import Readings
-from sm_bootstrap.navigation.growth import APART, grow, settle
+from sm_bootstrap.navigation.growth import grow, settle
 from sm_bootstrap.navigation.odometry import Odometry, choose_nodes, natural_length, rescaled
 from sm_bootstrap.navigation.patches import FIRST_KERNEL
+from sm_bootstrap.navigation.tracking import APART
 from sm_bootstrap.navigation.validation import held_out_gain
 
 _HELD_OUT = 0.1

@@ -10,8 +10,8 @@ from sm_bootstrap.common import Array, compiled
 from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.patches import Patch, blurred, embed, split, tuned, widths
 
-#: A patch answers for a cell of at most ``_CELL`` values, from the ``_REACH`` that are nearest.
-_CELL, _REACH = 40, 96
+#: How many values a patch holds. It answers only for the cell that the inner 40% of them fill.
+_REACH = 96
 _TUNING_PATCHES = 8
 
 
@@ -32,7 +32,7 @@ class Readings:
         return np.flatnonzero(~np.isnan(self.values[:count, feature]))
 
     def scaled(self, feature: int, points: Array) -> Array:
-        return points / widths(self.group, self.kernels[feature])
+        return points / widths(self.group.space, self.kernels[feature])
 
     def patch(self, feature: int, points: Array, rows: Array) -> Patch:
         values, excess = self.values[rows, feature], self.excess[rows, feature]
@@ -77,18 +77,18 @@ class Readings:
 class Field:
     """Predicts every feature at any pose, from the readings at ``poses``."""
 
-    def __init__(self, readings: Readings, poses: Array) -> None:
+    def __init__(self, readings: Readings, poses: Array, reach: int = _REACH) -> None:
         self.group, self.kernels = readings.group, readings.kernels
         points, rng = embed(self.group, poses), np.random.default_rng(0)
         patches, centres, firsts = [], [], [0]
         for feature in range(len(self.kernels)):
             rows = readings.rows(feature, len(poses))
             scaled = readings.scaled(feature, points)
-            size = _CELL if len(rows) > _REACH else _REACH
+            size = reach * 2 // 5 if len(rows) > reach else reach
             own = [points[cell].mean(axis=0) for cell in readings.cells(feature, points, size, rng)]
             if own:
                 nearest = KDTree(scaled[rows]).query(
-                    readings.scaled(feature, np.array(own)), range(1, min(_REACH, len(rows)) + 1)
+                    readings.scaled(feature, np.array(own)), range(1, min(reach, len(rows)) + 1)
                 )[1]
                 patches += [(feature, rows[members]) for members in nearest]
             centres += own
@@ -97,16 +97,16 @@ class Field:
         self._firsts = np.array(firsts)
         self._centres = np.reshape(centres, (-1, points.shape[1]))
         # Single precision doubles the speed, and is enough about a patch's own centre.
-        self._points = np.zeros((len(patches), points.shape[1], _REACH), np.float32)
-        self._roots = np.zeros((len(patches), _REACH, _REACH), np.float32)
-        self._whitened = np.zeros((len(patches), _REACH), np.float32)
+        self._points = np.zeros((len(patches), points.shape[1], reach), np.float32)
+        self._roots = np.zeros((len(patches), reach, reach), np.float32)
+        self._whitened = np.zeros((len(patches), reach), np.float32)
         for k, (feature, rows) in enumerate(patches):
             patch, size = readings.patch(feature, points, rows), len(rows)
             self._points[k, :, :size] = (patch.points - self._centres[k]).T
             self._roots[k, :size, :size] = patch.root
-            self._whitened[k, :size] = patch.root @ patch.values
+            self._whitened[k, :size] = patch.whitened
         terms = self.kernels[:, :-1].reshape(-1, 2, 3)
-        self._sharpness = (widths(self.group, terms) ** -2).astype(np.float32)
+        self._sharpness = (widths(self.group.space, terms) ** -2).astype(np.float32)
         self._signals = terms[..., 2].astype(np.float32)
 
     def predict(self, poses: Array, features: Array | None = None) -> tuple[Array, Array]:

@@ -13,6 +13,11 @@ _TRUST = 0.8
 _SURVIVORS = 30
 
 
+def foresight(values: Array, mean: Array, variance: Array) -> Array:
+    """The nats by which a prediction of feature values beats a blind guess."""
+    return _TRUST * (surprise(values, 1.0) - surprise(values - mean, variance))
+
+
 class Particles:
     """Equally likely poses."""
 
@@ -27,20 +32,18 @@ class Particles:
     def update(self, values: Array, count: int = 0) -> float:
         """Weigh by feature values, any of which may be NaN, and resample to ``count`` particles.
 
-        Returns the nats by which the particles foresaw the values better than a blind guess.
+        Returns the ``foresight`` of the particles as a whole, which is their evidence.
         """
         features = np.flatnonzero(values == values)
         if not len(features):
             return 0.0
         mean, variance = self.field.predict(self.poses, features)
-        surprises = _TRUST * surprise(values[features] - mean, variance).sum(axis=1)
-        least = surprises.min()
-        weights = np.exp(least - surprises)
-        blind = _TRUST * surprise(values[features], np.ones(1)).sum()
-        evidence = blind - least + np.log(weights.mean())
+        gains = foresight(values[features], mean, variance).sum(axis=1)
+        weights = np.exp(gains - gains.max())
+        evidence = gains.max() + np.log(weights.mean())
         while weights.sum() ** 2 < min(0.1 * len(weights), _SURVIVORS) * (weights @ weights):
-            surprises = 0.7 * surprises
-            weights = np.exp(surprises.min() - surprises)
+            gains = 0.7 * gains
+            weights = np.exp(gains - gains.max())
         total, count = weights.cumsum(), count or len(weights)
         marks = (np.arange(count) + self.rng.random()) * (total[-1] / count)
         self.poses = self.poses[total[:-1].searchsorted(marks)]

@@ -8,7 +8,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.navigation.field import Readings
 from sm_bootstrap.navigation.patches import embed, surprise
 
-_MOST_VALUES, _NEIGHBOURS = 600, 24
+_MOST_VALUES, _NEIGHBOURS = 400, 24
 #: Dead reckoning competes at each of these blurs, the last of which predicts nothing.
 _RIVAL_BLURS = (0.0, 0.4, 1.5, 1e3)
 
@@ -45,5 +45,7 @@ def _surprises(
         rows = rows[~held[rows] & (abs(rows - node) > gap)]
         rows = np.r_[readings.around(feature, points, rows, points[[node]], _NEIGHBOURS), node]
         for rival, out in zip(rivals, surprises, strict=True):
-            out[k] = surprise(*rival.patch(feature, points, rows).left_out())[-1]
+            patch = rival.patch(feature, points, rows)
+            spread = 1 / patch.root[-1, -1]
+            out[k] = surprise(patch.whitened[-1] * spread, spread**2)
     return surprises[surprises.sum(axis=1).argmin()]
