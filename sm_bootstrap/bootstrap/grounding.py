@@ -94,7 +94,7 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
 
 
 def _with_folded_turns(flow: Flow, folded: Model, driven: Array) -> tuple[Flow, float]:
-    """The flow with the folding's turn row weighed in, and their relative gap if chance is no cause.
+    """The flow with the folding's turn row weighed in, and their gap unless chance explains it.
 
     Both saw the same slips of the wheels, so their errors may be alike, and averaging them is not
     taken to shrink the error.

@@ -1,5 +1,7 @@
 """Which channels sense the body, as an encoder or a gyro does, and so say nothing about place."""
 
+from itertools import permutations
+
 import numpy as np
 
 from sm_bootstrap.chain import Chain
@@ -42,13 +44,19 @@ def body_channels(chain: Chain) -> tuple[str, ...]:
 
 def _fit(rates: Array, levels: Array) -> Array:
     """Each channel's rank correlation with its best linear prediction from the rates and speed."""
+    if not rates.any():
+        return np.zeros(levels.shape[1])
     white = rates @ input_basis(rates).T
     design = np.column_stack([white, np.linalg.norm(white, axis=1), np.ones(len(rates))])
-    taken, centred = levels == levels, filled(levels)
+    taken, centred, size = levels == levels, filled(levels), design.shape[1]
     products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
-    normal = (taken.T @ products).reshape(-1, *2 * design.shape[1:]) + 1e-6 * np.eye(len(design.T))
-    gains = np.linalg.solve(normal, (centred.T @ design)[..., None])[..., 0]
-    predicted = np.where(taken, design @ gains.T, np.nan)
+    # Each half of a channel is predicted from the other, since a brief, smooth one fits anything.
+    early = taken.cumsum(axis=0) <= taken.sum(axis=0) / 2
+    predicted = np.full(levels.shape, np.nan)
+    for known, unknown in permutations([taken & early, taken & ~early]):
+        normal = (known.T @ products).reshape(-1, size, size) + 1e-6 * np.eye(size)
+        gains = np.linalg.solve(normal, ((centred * known).T @ design)[..., None])[..., 0]
+        predicted = np.where(unknown, design @ gains.T, predicted)
 
     fits = _correlation(filled(predicted), centred) * (taken.sum(axis=0) >= _FEWEST_SAMPLES)
     close = fits > 0.7  # Ranking is the slow part, and could not lift the others far enough.

@@ -70,7 +70,7 @@ def _count(
 def shuffle_test(
     measure: Callable[[Array], Array], rows: int, delays: range, shuffles: int
 ) -> Transfer:
-    """The peak of ``measure`` over the delays, against the same peak with the sender far out of step.
+    """The peak of ``measure`` over the delays, against its peaks with the sender out of step.
 
     Rotating the sender keeps its own memory. A plain shuffle would not, and would then find flow
     between any two slow signals.

@@ -42,7 +42,7 @@ def input_basis(moves: Array) -> Array:
 
 
 def typical_moves(moves: Array) -> Array:
-    """The inverse of ``input_basis``: a column of inputs, of the size driven, for each of its rows."""
+    """The inverse of ``input_basis``: for each of its rows, a column of inputs as driven."""
     return moves.T @ moves @ input_basis(moves).T / len(moves)
 
 

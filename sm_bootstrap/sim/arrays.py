@@ -16,7 +16,7 @@ class RingLidar(Sensor):
     """Ranges counter-clockwise over ``span``, from a scanner at ``mount = (x, y, yaw)``.
 
     A full ring starts straight ahead and a part of one is centred there. A beam that meets nothing
-    within ``reach`` reads infinity. Unless ``declared``, the log does not say what the channels are.
+    within ``reach`` reads infinity. Unless ``declared``, the log hides what the channels are.
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class RingLidar(Sensor):
         return np.where(ranges <= self.reach, ranges, np.inf)
 
     def rays(self, poses: Array) -> tuple[Array, Array]:
-        """Origins and directions for poses shaped ``(n, 1, 7)``, or one per beam ``(n, beams, 7)``."""
+        """Origins and directions, for poses shaped ``(n, 1, 7)`` or ``(n, beams, 7)``."""
         x, y, yaw = self.mount
         beams = [(x, y, np.cos(yaw + angle), np.sin(yaw + angle)) for angle in self.angles]
         placed = SE3.compose(poses, SE2.as_spatial(beams))

@@ -48,7 +48,7 @@ def flip(chain: Chain, rng: Generator) -> Chain:
 
 
 def mix(chain: Chain, rng: Generator) -> Chain:
-    """An invertible linear mix of all channels. A row that lacks one finite value loses them all."""
+    """An invertible linear mix of all channels. One value that is not finite blanks its row."""
     whole = np.isfinite(chain.samples).all(axis=1, keepdims=True)
     matrix = invertible(len(chain.channel_names), rng)
     return _reading(chain, np.where(whole, chain.samples, np.nan) @ matrix)
