@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,11 +40,7 @@ class Roles:
 
 def read_csv(path: Path, options: LogOptions) -> Chain:
     table = Table(path)
-    stored = None
-    if details.COLUMN in table.names:
-        stored = details.decode_details(table.first_text(details.COLUMN))
-        if stored.get("steering") and not options.steering:
-            options = replace(options, steering=details.STEERING_COLUMN)
+    stored, options = stored_details(table, options)
     roles = assign_roles(table, options)
     if not roles.inputs or not roles.sensors:
         what, prefix = ("sensors", "s_") if roles.inputs else ("inputs", "u_")
@@ -62,6 +59,16 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
         if stored:
             chain = without_idle_axes(details.with_details(chain, stored, _starting("s_", table)))
         return chain
+
+
+def stored_details(table: Table, options: LogOptions) -> tuple[dict[str, Any], LogOptions]:
+    """What a file that we wrote says about itself, and the options that follow from that."""
+    if details.COLUMN not in table.names:
+        return {}, options
+    stored = details.decode_details(table.first_text(details.COLUMN))
+    if stored.get("steering") and not options.steering:
+        options = replace(options, steering=details.STEERING_COLUMN)
+    return stored, options
 
 
 def assign_roles(table: Table, options: LogOptions) -> Roles:

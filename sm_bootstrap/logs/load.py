@@ -9,27 +9,54 @@ from typing import Any
 
 from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.logs.contents import Entry, bag_contents, csv_contents
 from sm_bootstrap.logs.csv_reader import read_csv
 from sm_bootstrap.logs.options import LogOptions, listed
+
+_BAG_SUFFIXES = (".bag", ".active", ".db3", ".mcap")
 
 
 def load_log(path: str | Path, **options: Any) -> Chain:
     """Read a log. The options are the fields of ``LogOptions``; ``notes`` says what was chosen."""
+    settings = _settings(options)
+    with _naming(path) as file:
+        if _is_bag(file):
+            # Imported late: rosbags takes longer to import than a CSV file takes to read.
+            from sm_bootstrap.logs.bags.reader import read_bag
+            from sm_bootstrap.logs.bags.storage import Bag
+
+            with Bag(file) as bag:
+                chain, files = read_bag(bag, settings), bag.files
+        else:
+            chain, files = read_csv(file, settings), [file]
+        return replace(chain, sources=(Source(str(path), _checksum(files)),))
+
+
+def list_contents(path: str | Path, **options: Any) -> list[Entry]:
+    """Every topic or column of a log with its role, even if it has no usable input or sensor."""
+    settings = _settings(options)
+    with _naming(path) as file:
+        return (bag_contents if _is_bag(file) else csv_contents)(file, settings)
+
+
+def _settings(options: dict[str, Any]) -> LogOptions:
     known = [field.name for field in fields(LogOptions)]
     if unknown := set(options) - set(known):
         raise InputError(f"there is no option {min(unknown)!r}; there are: {listed(known)}")
-    settings = LogOptions(**options)
-    with naming(path) as file:
-        chain = read_csv(file, settings)
-        return replace(chain, sources=(Source(str(path), _checksum([file])),))
+    return LogOptions(**options)
+
+
+def _is_bag(file: Path) -> bool:
+    return file.is_dir() or file.suffix in _BAG_SUFFIXES or file.name == "metadata.yaml"
 
 
 @contextmanager
-def naming(path: str | Path) -> Iterator[Path]:
+def _naming(path: str | Path) -> Iterator[Path]:
     """Make every failure to read ``path`` one line that starts with its name."""
     try:
         file = Path(path)
-        if file.exists() and not (file.is_file() or file.is_dir()):
+        file.stat()
+        if not (file.is_file() or file.is_dir()):
             raise InputError("it is neither a regular file nor a folder")
         yield file
     except (InputError, OSError) as error:

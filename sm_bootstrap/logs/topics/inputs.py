@@ -64,6 +64,9 @@ class Inputs:
     def commanded(self) -> bool:
         return any(reader.commanded for reader in self._readers.values())
 
+    def has(self, name: str) -> bool:
+        return any(_is(field, name) for field in self.fields)
+
     def feed(self, pairing: Pairing) -> None:
         """Send what follows to a new pairing."""
         self._pairing = pairing

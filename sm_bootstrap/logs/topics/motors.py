@@ -17,7 +17,7 @@ from sm_bootstrap.logs.topics.messages import (
 
 AXES = ("vx", "vy", "vz", "wx", "wy", "wz")
 COMMAND_TOPIC = re.compile("cmd|command|setpoint|target|desired", re.IGNORECASE)
-COUNTER_TOPIC = re.compile("tick|encoder|count|position", re.IGNORECASE)
+COUNTER_TOPIC = re.compile("(?<!s)tick|encoder|count|(wheel|joint|motor).*pos", re.IGNORECASE)
 
 
 class Feedback:

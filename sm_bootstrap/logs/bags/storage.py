@@ -1,0 +1,212 @@
+"""A ROS 1 or ROS 2 bag as topics and a stream of messages, even when parts of it are missing.
+
+rosbags and the codecs beneath it raise all manner of exceptions on damaged bytes, so the calls
+that touch a file's contents catch any.
+"""
+
+import mmap
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
+
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.logs.bags import salvage
+from sm_bootstrap.logs.options import natural_order
+
+#: A message's topic, its receive time in nanoseconds, and its bytes.
+Raw = Iterator[tuple[str, int, bytes]]
+
+
+@dataclass
+class Topic:
+    name: str
+    type: str
+    definition: str
+    count: int = 0
+
+    @property
+    def kind(self) -> str:
+        """The type without its package."""
+        return self.type.rpartition("/")[2]
+
+
+class Bag:
+    """An open bag: a folder, or one ``.bag``, ``.db3`` or ``.mcap`` file. Use it in ``with``."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.topics: dict[str, Topic] = {}
+        self.notes: list[str] = []
+        #: Messages that could not be decoded, by topic.
+        self.undecoded: Counter[str] = Counter()
+        self._parts: list[Callable[[Collection[str]], Raw]] = []
+        self._decoders: dict[str, list[Callable[[bytes, str], Any]]] = {}
+        self._span: list[int] = []
+        self._is_ros1 = False
+        with ExitStack() as self._stack:
+            self.files = self._open(Path(path))
+            self._stack = self._stack.pop_all()
+
+    def __enter__(self) -> "Bag":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def duration(self) -> float:
+        return 1e-9 * (max(self._span) - min(self._span)) if self._span else 0.0
+
+    def defines(self, topic: str) -> bool:
+        """Whether the topic's type is standard, or defined in the bag."""
+        if topic not in self._decoders:
+            self._decoders[topic] = _decoders(self.topics[topic], self._is_ros1)
+        return bool(self._decoders[topic])
+
+    def messages(
+        self, topics: Collection[str], keep: Callable[[str], bool] = bool
+    ) -> Iterator[tuple[str, float, Any]]:
+        """Topic, receive time and message, in order. ``keep`` can skip one before it is decoded."""
+        wanted = {topic for topic in topics if topic in self.topics and self.defines(topic)}
+        for part in self._parts:
+            for topic, time, data in part(wanted):
+                if keep(topic) and (message := self._decode(topic, data)) is not None:
+                    yield topic, time // 10**9 + 1e-9 * (time % 10**9), message
+
+    def _decode(self, topic: str, data: bytes) -> Any:
+        for decode in self._decoders[topic]:
+            try:
+                return decode(data, self.topics[topic].type)
+            except Exception:
+                continue
+        self.undecoded[topic] += 1
+        return None
+
+    def _open(self, path: Path) -> list[Path]:
+        if path.name == "metadata.yaml":
+            path = path.parent
+        files, listed, compressed = [path], None, False
+        if path.is_dir():
+            found = (f for f in path.iterdir() if f.suffix in (".db3", ".mcap", ".zstd"))
+            files = sorted(filter(Path.is_file, found), key=lambda f: natural_order(f.name))
+            if not files:
+                raise InputError("the folder is not a ROS 2 bag: it has no .db3 or .mcap file")
+            try:
+                about = yaml.safe_load((path / "metadata.yaml").read_bytes())
+                about = about["rosbag2_bagfile_information"]
+                listed = int(about["message_count"])
+                compressed = str(about.get("compression_mode")).lower() in ("file", "message")
+            except Exception:
+                self.notes.append("metadata.yaml is missing or damaged; the files were read as is.")
+        for part in [path] if compressed else files:
+            self._open_part(part)
+        count = sum(topic.count for topic in self.topics.values())
+        if not count:
+            raise InputError("the bag has no whole message in it")
+        if self.notes or (listed or 0) > count:
+            share = f" of the {listed:,} that it lists" if listed else ""
+            self.notes.append(
+                f"The bag gave {count:,} messages{share}, over {self.duration:.1f} s."
+            )
+        return files
+
+    def _open_part(self, path: Path) -> None:
+        magic = b""
+        if path.is_file():
+            with path.open("rb") as stream:
+                magic = stream.read(7)
+        self._is_ros1 = magic == b"#ROSBAG"
+        try:
+            # The absolute path, because SQLite takes it for a URI.
+            reader = (rosbag1.Reader if self._is_ros1 else rosbag2.Reader)(path.absolute())
+            self._stack.enter_context(reader)
+        except Exception as error:
+            walk = _WALKS.get(magic)
+            if walk:
+                return self._salvage(path, walk)
+            if not self._parts:
+                raise InputError(f"{path.name} is not a bag that can be read ({error})") from error
+            return self.notes.append(f"{path.name} cannot be read and was left out.")
+        for one in reader.connections:
+            self._topic(one.topic, one.msgtype, one.msgdef.data).count += one.msgcount
+        if reader.message_count:
+            self._span += reader.start_time, reader.end_time
+        journal = path.with_name(path.name + "-wal")
+        if journal.is_file() and journal.stat().st_size:
+            self.notes.append(
+                f"The recorder did not finish; messages in {journal.name} are unread."
+            )
+
+        def part(topics: Collection[str]) -> Raw:
+            chosen = [one for one in reader.connections if self._is(one.topic, one.msgtype, topics)]
+            try:
+                for one, time, data in reader.messages(chosen) if chosen else ():
+                    yield one.topic, time, data
+            except Exception:
+                self.notes.append(f"{path.name} is damaged, and was read up to the damage.")
+
+        return self._parts.append(part)
+
+    def _salvage(self, path: Path, walk: Callable[[mmap.mmap], salvage.Records]) -> None:
+        self.notes.append(f"{path.name} is cut short or damaged; what is whole in it was read.")
+        with path.open("rb") as stream:
+            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        self._stack.enter_context(closing(data))
+
+        def part(topics: Collection[str] | None) -> Raw:
+            names = {}
+            with suppress(Exception):
+                for record in walk(data):
+                    if isinstance(record, salvage.Channel):
+                        self._topic(*record[1:])
+                        if self._is(record.topic, record.type, topics):
+                            names[record.id] = record.topic
+                    elif record[0] in names:
+                        yield names[record[0]], record[1], record[2]
+
+        for topic, time, _ in part(None):
+            self.topics[topic].count += 1
+            self._span = [min([time, *self._span]), max([time, *self._span])]
+        self._parts.append(part)
+
+    def _topic(self, name: str, type_name: str, definition: str) -> Topic:
+        return self.topics.setdefault(name, Topic(name, type_name, definition))
+
+    def _is(self, topic: str, type_name: str, among: Collection[str] | None) -> bool:
+        """Where publishers disagree on a topic's type, the first one counts."""
+        return (among is None or topic in among) and type_name == self.topics[topic].type
+
+
+_WALKS: dict[bytes, Callable[[mmap.mmap], salvage.Records]] = {
+    b"#ROSBAG": salvage.ros1_records,
+    b"\x89MCAP0\r": salvage.mcap_records,
+    b"SQLite ": salvage.sqlite_records,
+}
+
+
+def _decoders(topic: Topic, is_ros1: bool) -> list[Callable[[bytes, str], Any]]:
+    """By the bag's own definition; without one, by the releases in which the type differs."""
+    stores = []
+    with suppress(Exception):
+        store = get_typestore(Stores.EMPTY)
+        if topic.definition.startswith("=" * 80 + "\nIDL: "):
+            for text in topic.definition.split("=" * 80 + "\nIDL: ")[1:]:
+                store.register(get_types_from_idl(text.partition("\n")[2]))
+        elif topic.definition.strip():
+            store.register(get_types_from_msg(topic.definition, topic.type))
+        store.get_msgdef(topic.type)  # fails if a type within it is undefined
+        stores = [store]
+    if not stores:
+        releases = [Stores.ROS1_NOETIC] if is_ros1 else [Stores.LATEST, Stores.ROS2_HUMBLE]
+        stores = [store for store in map(_standard, releases) if topic.type in store.types]
+    return [store.deserialize_ros1 if is_ros1 else store.deserialize_cdr for store in stores]
+
+
+_standard = cache(get_typestore)
