@@ -54,7 +54,7 @@ setup(
         "numpy>=1.26",
         "PyYAML>=6",
         "rich>=13",
-        "rosbags>=0.10.11",
+        "rosbags>=0.11.9",
         "scipy>=1.11",
     ],
     extras_require={
