@@ -17,12 +17,15 @@ _HOMES = {
     "Strategy": "agents.strategy",
     "calibrate": "bootstrap.calibrate",
     "classify": "bootstrap.classifier",
+    "describe": "bootstrap.description",
     "hypothesis_set": "bootstrap.hypotheses",
     "inspect": "sensing.structure",
     "load_calibration": "bootstrap.calibration_file",
     "load_log": "logs.load",
     "save_calibration": "bootstrap.calibration_file",
+    "save_ros2_control": "bootstrap.ros2_control",
     "simulate": "sim.simulate",
+    "to_si": "bootstrap.units",
 }
 __all__ = list(_HOMES)
 

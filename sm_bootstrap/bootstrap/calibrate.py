@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sm_bootstrap.bootstrap.folding import fold_model
+from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.units import sided_as_named
 from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.common import Progress, silent
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.sensing.body import body_channels
 
 GROUPS = ("auto", "SE2", "SE3")
 
@@ -28,9 +30,12 @@ def calibrate(
     if group not in GROUPS:
         raise InputError(f"unknown group {group!r}; choose from {', '.join(GROUPS)}")
     chain = join(log)
-    model = fold_model(chain, group, progress)
+    body = body_channels(chain)
+    world = chain.with_channels([name for name in chain.channel_names if name not in body]) if body else chain
+    model = fold_model(world, group, progress)
+    notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
     model = replace(
-        model, notes=chain.notes + model.notes, settings=settings, sources=chain.sources
+        model, notes=chain.notes + notes, settings=settings, sources=chain.sources
     )
-    return sided_as_named(model)
+    return sided_as_named(ground(model, chain, uninterpreted=uninterpreted, progress=progress))

@@ -39,6 +39,34 @@ def restate(
     return _carried(lambda m: _conventional(group, m, mean, moment), matrix, covariance)
 
 
+def origin_part(group: Group, matrix: Array) -> Array:
+    """The part of the translation rows that another origin would remove."""
+    return _part_along(frame_changes(group, matrix)[: group.space], matrix, 1e-2)
+
+
+def frame_free(group: Group, matrix: Array, covariance: Array) -> Array:
+    """The covariance of what is left after the best alignment with the truth."""
+    changes = list(frame_changes(group, matrix))
+    space, rows = group.space, np.eye(group.dimension)
+    if matrix[space:].any():
+        changes.append(rows[:, :space] @ matrix[:space])
+    else:  # Without turning, any linear map of the plane or of space folds alike.
+        changes += [np.outer(to, row) for to in rows[:space] for row in matrix[:space]]
+    free = np.eye(matrix.size) - _part_along(np.array(changes), np.eye(matrix.size), 1e-9)
+    return free @ covariance @ free.T
+
+
+def frame_changes(group: Group, matrix: Array) -> Array:
+    """How the matrix changes as the frame moves along each axis."""
+    return np.array([group.bracket(axis, matrix.T).T for axis in np.eye(group.dimension)])
+
+
+def _part_along(directions: Array, values: Array, cutoff: float) -> Array:
+    basis = directions.reshape(len(directions), -1).T
+    part = basis @ np.linalg.pinv(basis, cutoff) @ values.reshape(len(basis), -1)
+    return part.reshape(values.shape)
+
+
 def _carried(
     change: Callable[[Array], Array], matrix: Array, covariance: Array
 ) -> tuple[Array, Array]:
@@ -55,11 +83,7 @@ def _carried(
 
 def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Array:
     space = group.space
-    shifts = [group.bracket(shift, matrix.T).T for shift in np.eye(group.dimension)[:space]]
-    basis = np.reshape(shifts, (space, -1)).T
-    matrix = matrix - (basis @ np.linalg.lstsq(basis, matrix.ravel(), rcond=1e-2)[0]).reshape(
-        matrix.shape
-    )
+    matrix = matrix - origin_part(group, matrix)
     travel, turn = matrix[:space], matrix[space:]
     size = np.linalg.norm(travel)
     travel = travel / size if size > 1e-9 * np.linalg.norm(turn) else 0 * travel

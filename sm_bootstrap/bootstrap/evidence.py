@@ -4,9 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, lead
+from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of, lead
 from sm_bootstrap.bootstrap.search.explore import PLANAR, SPATIAL, alike
 from sm_bootstrap.bootstrap.search.finding import Finding
+from sm_bootstrap.bootstrap.model import Steering
+from sm_bootstrap.bootstrap.search.nuisance import fit_lag, fit_steering
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.mapping.trend import Trend
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
@@ -18,8 +22,13 @@ _SETTLED = 6.0
 _JUST_DRIVEN = 5
 
 
-@dataclass(frozen=True)
-class Evidence:
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A finding, what it assumes about the inputs, and what speaks for it."""
+
+    finding: Finding
+    steering: Steering | None
+    lag: float
     #: By how many standard errors the fit beats its nearest rival.
     margin: float
     #: By how many standard errors revisits improve the prediction; infinite where none are needed.
@@ -29,15 +38,34 @@ class Evidence:
     def strength(self) -> float:
         return min(self.margin, self.revisits)
 
+    @property
+    def convincing(self) -> bool:
+        return self.strength >= CONVINCING
 
-def weigh(finding: Finding) -> Evidence:
-    """Set the fit, which must have been measured on ``finding.quick``, against its rivals."""
+    @property
+    def kind(self) -> str:
+        conflict = self.finding.conflict
+        if isinstance(conflict, Trend):
+            return "trend" if conflict.dial_turn is None else "dial"
+        return "predictive"
+
+
+def examine(finding: Finding, chain: Chain, earlier: Case | None = None) -> Case:
+    """Set a finding against its rivals. It gets its own steering and lag, or the ``earlier`` ones."""
+    steering, lag = (earlier.steering, earlier.lag) if earlier else (None, 0.0)
+    if earlier is None:
+        if chain.steering is not None:
+            finding, steering = fit_steering(finding, chain)
+        finding, lag = fit_lag(finding, chain, steering)
+        finding = finding.settled() if steering or lag else finding
+
     quick, best = finding.quick, finding.fit
-    margin = min(in_parallel(lambda rival: _contest(quick, best, *rival), _rivals(finding)))
-    if not isinstance(quick, Predictive):
-        return Evidence(margin, np.inf)
-    everything = np.eye(best.matrix.size).reshape(-1, *best.matrix.shape)
-    return Evidence(margin, _contest(replace(quick, horizon=_JUST_DRIVEN), best, best, everything))
+    contests = [(quick, *rival) for rival in _rivals(finding)]
+    if isinstance(quick, Predictive):
+        contests.append((replace(quick, horizon=_JUST_DRIVEN), best, entries_of(best, best.axes)))
+    leads = in_parallel(lambda contest: _contest(best, *contest), contests)
+    revisits = leads.pop() if isinstance(quick, Predictive) else np.inf
+    return Case(finding, steering, lag, min(leads), revisits)
 
 
 def _rivals(finding: Finding) -> list[tuple[Fit, Array | None]]:
@@ -49,17 +77,19 @@ def _rivals(finding: Finding) -> list[tuple[Fit, Array | None]]:
     else:
         fit = replace(fit, axes=SPATIAL if 2 in fit.axes else PLANAR)
         about_z = np.eye(6)[:, 5:]
-        changes = [about_z * size * row for row in np.eye(turn.shape[1]) for size in (0.03, 0.3)]
+        changes = [about_z * size * row for row in np.eye(turn.shape[1]) for size in (0.05, 0.3)]
     held = [(replace(fit, matrix=fit.matrix + change), change[None]) for change in changes]
     return [*held, *((rival, None) for rival in finding.rivals)]
 
 
-def _contest(conflict: Conflict, best: Fit, rival: Fit, held: Array | None) -> float:
+def _contest(best: Fit, conflict: Conflict, rival: Fit, held: Array | None) -> float:
     """The lead of ``best`` once the rival has had every chance to catch up."""
+    moved = rival is not best
     # A rival that only retraces is as exact as the best; one that is wrong needs room to drift.
     tunings = best.tuning, replace(best.tuning, drift=max(best.tuning.drift, 3e-3))
     starts = [descend(conflict, replace(rival, tuning=tuning), 1) for tuning in tunings]
     rival = descend(conflict, min(starts, key=lambda fit: fit.loss), 5, held)
     if lead(best, rival) < _SETTLED:
         rival = descend(conflict, rival, 10, held)
-    return np.inf if held is None and alike(best, rival) else lead(best, rival)
+    # One that has come all the way back is no rival.
+    return np.inf if moved and alike(best, rival) else lead(best, rival)

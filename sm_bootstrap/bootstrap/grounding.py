@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from sm_bootstrap.bootstrap import convention
-from sm_bootstrap.bootstrap.evidence import Evidence
 from sm_bootstrap.bootstrap.grounding_frame import driven_inputs, in_body_frame, spread
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.verdict import judged, undriven_reasons
+from sm_bootstrap.bootstrap.verdict import by_precision
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.common import Array, Progress, silent
 from sm_bootstrap.groups import SE2
@@ -145,11 +144,12 @@ def _concluded(folded: Model, chain: Chain, flow: Flow, driven: Array, scan: Sca
         model = _from_ring(model, flow, claim, handed)
     else:
         model = _from_scan(model, flow, claim, handed, scan, turns and driven.shape[1] > 1)
-    model = judged(model, Evidence(margin=np.inf, revisits=np.inf), driven)
+    model = by_precision(model, driven, bool(chain.input_axes))
     if model.verdict == "determined" and scan is None and not _travels(flow, driven):
         reason = "The ring shows turns, but no travel. Drive straight as well, among obstacles."
         return replace(model, verdict="partial", reasons=(reason,))
-    if scan is not None and model.reasons != undriven_reasons(model, driven):
+    vague = model.known is not None and len(model.known) < driven.shape[1]
+    if scan is not None and (vague or model.verdict == "undetermined"):
         reason = (
             f"For the scans of {scan.name} to show all motion, drive where they see corners and "
             "furniture, not only a bare corridor, and turn both ways between straight stretches."

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend
+from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of
 from sm_bootstrap.bootstrap.search.explore import sketched
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, in_parallel, silent
@@ -53,7 +53,7 @@ def landscape(chain: Chain, model: Model, progress: Progress = silent) -> Landsc
         if model.settings.get("conflict", "predictive") != "predictive":
             conflict = Trend.over(keyframes).following(matrix)
         fit = Fit(matrix, rows_of(parent.axes), Tuning())
-        tuning = descend(conflict, fit, 10, held=np.eye(matrix.size).reshape(-1, *matrix.shape)).tuning
+        tuning = descend(conflict, fit, 10, entries_of(fit, fit.axes)).tuning
         tuning = replace(tuning, drift=max(tuning.drift, _LEAST_DRIFT))
 
         def at(gains: tuple[float, float]) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group, group_named
 
 Verdict = Literal["determined", "partial", "undetermined"]
@@ -41,6 +42,12 @@ class Steering:
         angle = (self.gain * level + self.offset)[:, None]
         ahead, across = (np.cos(angle), np.sin(angle)) if self._front else (1.0, np.tan(angle))
         return np.hstack([inputs * ahead, inputs * across])
+
+    def drive(self, chain: Chain) -> Array:
+        """What the matrix multiplies in each row of a chain."""
+        if chain.steering is None:
+            raise InputError(f"the log has no steering input, but the model needs {self.input}")
+        return self.expand(chain.steps, chain.steering)
 
     @property
     def _front(self) -> bool:
@@ -92,10 +99,8 @@ class Model:
 
     def drive(self, chain: Chain) -> Array:
         """What the matrix multiplies in each row of a chain, after lag and steering."""
-        steps = chain.delayed(self.lag).steps
-        if self.steering is None or chain.steering is None:
-            return steps
-        return self.steering.expand(steps, chain.steering)
+        chain = chain.delayed(self.lag)
+        return self.steering.drive(chain) if self.steering else chain.steps
 
     def trajectory(self, chain: Chain) -> Array:
         """The dead-reckoned pose at every row of a chain."""

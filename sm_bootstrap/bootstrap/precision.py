@@ -12,6 +12,8 @@ from sm_bootstrap.bootstrap.search.descent import (
 )
 from sm_bootstrap.bootstrap.search.explore import is_babbling
 from sm_bootstrap.bootstrap.search.finding import Finding
+from sm_bootstrap.bootstrap.convention import frame_changes
+from sm_bootstrap.groups import SE3
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT, Predictive
@@ -27,8 +29,11 @@ def refine(finding: Finding, trusted: bool) -> tuple[Array, Array]:
     """The matrix, and the covariance of its six rows, in the units of the course."""
     conflict, fit = finding.conflict, finding.fit
     if trusted and isinstance(conflict, Predictive) and not is_babbling(conflict.keyframes):
-        matrix, spread = _bent(conflict, fit)
-        spread = np.hstack([spread, _sandwich(finding.quick, descend(finding.quick, fit, 1))])
+        # The stiff chain's answer suffers from drift, and the bent one's from noise in the inputs,
+        # which slips absorb along with some of the gain. Their errors differ, so they are averaged.
+        bent, spread = _bent(conflict, fit)
+        matrix, half = (bent + fit.matrix) / 2, (bent - fit.matrix)[fit.axes].reshape(-1, 1) / 2
+        spread = np.hstack([spread, half, _sandwich(finding.quick, fit)])
     else:
         fit = descend(conflict, fit, 12 if trusted else 1)
         matrix, spread = fit.matrix, _sandwich(conflict, fit)
@@ -59,7 +64,7 @@ def _sandwich(conflict: Conflict, fit: Fit) -> Array:
     Its filling is the scatter of the slopes between parts of the log, which allows for errors that
     last. Its bread is the curvature, measured by a step of three standard errors.
     """
-    free = free_directions(fit)
+    free = free_directions(fit, frame_changes(SE3, fit.matrix))
     power, directions = np.linalg.eigh(free @ fit.curvature @ free)
     slopes = fit.slopes @ free @ directions
     scatter = np.max([n * by_part(slopes, n).var(axis=0, ddof=1) for n in (8, 24, 96)], axis=0)

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import null_space, orth
 
-from sm_bootstrap.bootstrap.evidence import CONVINCING, Evidence
+from sm_bootstrap.bootstrap.convention import frame_free
+from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 
 #: The largest relative standard error that is called known. Three of them stay under 5%.
 _PRECISE = 0.016
@@ -18,10 +20,14 @@ LOOPS = (
 )
 
 
-def judged(model: Model, evidence: Evidence, driven: Array) -> Model:
-    """The model with its verdict. The columns of ``driven`` span the inputs that were driven."""
-    undriven = undriven_reasons(model, driven)
-    if doubt := _doubt(evidence):
+def judged(model: Model, driven: Array, doubt: str | None = None, twist: bool = False) -> Model:
+    """The model with its verdict.
+
+    The columns of ``driven`` span the inputs that were driven. A ``doubt`` is a reason not to trust
+    the matrix at all. ``twist`` says that the inputs name their axes.
+    """
+    undriven = undriven_reasons(model, driven, twist)
+    if doubt:
         return replace(model, verdict="undetermined", reasons=(*undriven, doubt))
 
     space = model.parent.space
@@ -44,13 +50,23 @@ def judged(model: Model, evidence: Evidence, driven: Array) -> Model:
     return replace(model, verdict="undetermined", reasons=(*undriven, reason))
 
 
-def undriven_reasons(model: Model, driven: Array) -> tuple[str, ...]:
+def lacking(model: Model, keyframes: Keyframes) -> tuple[str, ...]:
+    """Why a log could not be searched at all."""
+    if not keyframes.rank:
+        return (f"The motors never moved. {LOOPS}",)
+    reason = f"The log is too short. {LOOPS}"
+    if keyframes.travel[-1] > 100 and not keyframes.streams:
+        reason = "No channel senses the world. Record a sensor that depends on where the robot is."
+    return (*undriven_reasons(model, keyframes.driven), reason)
+
+
+def undriven_reasons(model: Model, driven: Array, twist: bool = False) -> tuple[str, ...]:
     """What the log cannot show because it was never tried."""
     names, rank = model.inputs, driven.shape[1]
     idle = [name for name, row in zip(names, driven, strict=True) if not row.any()]
     reasons = [f"{name} never moved. Drive it as well." for name in idle]
     moving = len(names) - len(idle)
-    if rank == 1 and (moving > 1 or model.group != "SO2" or model.mirror == "input"):
+    if rank == 1 and (moving > 1 or model.group != "SO2" or twist):
         how = combination(driven[:, 0], names)
         reasons.append(
             f"The robot was only ever driven one way ({how}), straight or along one curve. "
@@ -85,13 +101,13 @@ def _ganged(driven: Array) -> bool:
     return bool((~repeats).sum() == driven.shape[1])
 
 
-def _doubt(evidence: Evidence) -> str | None:
-    if evidence.revisits < CONVINCING:
+def doubt_about(case: Case) -> str | None:
+    if case.revisits < CONVINCING:
         return (
             "The log shows no revisits: the robot never came back to a place that it had seen, or "
             f"its sensors do not tell places apart. {LOOPS}"
         )
-    if evidence.margin < CONVINCING:
+    if case.margin < CONVINCING:
         return (
             "Other turn gains fit the log about as well. That happens when it is short, when the "
             f"robot only retraces its path, and when it laps a single loop. {LOOPS}"
@@ -111,7 +127,9 @@ def _error(model: Model, driven: Array, rows: slice) -> float:
 
 
 def _column_covariance(model: Model, rows: slice) -> Array:
-    blocks = model.covariance.reshape(2 * model.matrix.shape)
+    blocks = frame_free(model.parent, model.matrix, model.covariance).reshape(
+        2 * model.matrix.shape
+    )
     return np.einsum("iaib->ab", blocks[rows, :, rows])
 
 

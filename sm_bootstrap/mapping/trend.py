@@ -14,7 +14,7 @@ from scipy.interpolate import BSpline
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.mapping.dial import find_dial
-from sm_bootstrap.mapping.predictive.course import ATTITUDE
+from sm_bootstrap.mapping.predictive.course import ATTITUDE, NO_AXES
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, Stream
 from sm_bootstrap.mapping.predictive.likelihood import Score, Tuning
 
@@ -74,7 +74,7 @@ class Trend:
 
     def following(self, matrix: Array) -> "Trend":
         """Only the channels that do follow the pose under ``matrix``."""
-        table, _ = self._folded(matrix, np.empty(0, np.int64))
+        table, _ = self._folded(matrix, NO_AXES)
         windows = []
         for window in self.windows:
             changes = _changes(_features(table[window.rows]))

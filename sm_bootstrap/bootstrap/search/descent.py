@@ -1,6 +1,6 @@
 """From one guess to the nearest minimum of a conflict, and whether one minimum beats another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -62,7 +62,9 @@ def descend(
         fit = replace(trial, losses=result.losses, slopes=result.slopes, curvature=result.curvature)
         free = free_directions(fit, held)
         gradient = free @ fit.slopes.sum(axis=0)
-        newton = -np.linalg.solve(free @ fit.curvature @ free + DAMPING * np.eye(len(free)), gradient)
+        newton = -np.linalg.solve(
+            free @ fit.curvature @ free + DAMPING * np.eye(len(free)), gradient
+        )
         if -gradient @ newton < 0.05 and abs(losses[-2] - fit.loss) < 1e-3 * len(fit.losses):
             break
         # Far from a minimum the curvature is overstated, so steps grow for as long as they agree.
@@ -85,16 +87,15 @@ def free_directions(fit: Fit, held: Array | None = None) -> Array:
     free = np.eye(fit.matrix[fit.axes].size)
     for direction in (fit.matrix * (np.arange(6) < 3)[:, None], *(() if held is None else held)):
         fixed = free @ direction[fit.axes].ravel()
-        free -= np.outer(fixed, fixed) / (fixed @ fixed + 1e-18)
+        if fixed @ fixed > 1e-12:
+            free -= np.outer(fixed, fixed) / (fixed @ fixed)
     return free
 
 
-def turn_entries(fit: Fit) -> Array:
-    """One direction for each entry of the rotation rows."""
-    entries = np.eye(fit.matrix.size).reshape(-1, *fit.matrix.shape)
-    return entries[3 * fit.matrix.shape[1] :][
-        np.repeat(np.isin([3, 4, 5], fit.axes), fit.matrix.shape[1])
-    ]
+def entries_of(fit: Fit, rows: Iterable[int]) -> Array:
+    """One direction for each entry of some rows of the matrix."""
+    entries = np.eye(fit.matrix.size).reshape(*fit.matrix.shape, *fit.matrix.shape)
+    return entries[np.intersect1d(list(rows), fit.axes)].reshape(-1, *fit.matrix.shape)
 
 
 def by_part(values: Array, parts: int = _PARTS) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sm_bootstrap.bootstrap.search import scan
-from sm_bootstrap.bootstrap.search.descent import Fit, descend, descend_all, turn_entries
+from sm_bootstrap.bootstrap.search.descent import Fit, descend, descend_all, entries_of
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.groups import SE2
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
@@ -50,10 +50,14 @@ def explore_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generat
 
 def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> list[Fit]:
     """Distinct minima on SE(3), the best first; ``flat`` is the best in the plane."""
-    conflict = sketched(keyframes, 1000 if keyframes.rank > 3 else 350)
-    tilted = [_mutant(conflict, replace(flat, axes=SPATIAL), rng) for _ in range(2)]
-    starts = _random_starts(conflict, SPATIAL, 3 * keyframes.rank, rng)
-    return _evolve(conflict, starts + tilted, keyframes.rank, rng)
+    rank = keyframes.rank
+    conflict = sketched(keyframes, 800 if rank > 3 else 350)
+    starts = _random_starts(conflict, SPATIAL, 4 * rank, rng)
+    starts += [_mutant(conflict, replace(flat, axes=SPATIAL), rng) for _ in range(2)]
+    # A robot that does not turn, or does nothing else, is far from every random start.
+    for rows in (np.eye(6, rank), 0.7 * np.eye(6, rank, -3), 1.4 * np.eye(6, rank, -3)):
+        starts.append(Fit(rows, SPATIAL, Tuning(_LOST)))
+    return _evolve(conflict, starts, 2 * rank - 2, rng)
 
 
 def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend, list[Fit]] | None:
@@ -75,7 +79,7 @@ def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend
 
 def _settled(conflict: Predictive, starts: list[Fit]) -> list[Fit]:
     """Tune to each start before its turn row may move, or badly tuned kernels would lead it off."""
-    return in_parallel(lambda fit: descend(conflict, fit, 5, held=turn_entries(fit)), starts)
+    return in_parallel(lambda fit: descend(conflict, fit, 5, entries_of(fit, [5])), starts)
 
 
 def _evolve(
@@ -84,7 +88,8 @@ def _evolve(
     fits = descend_all(conflict, starts, 7)
     fits = distinct(descend_all(conflict, fits[: len(fits) // 2 + 1], 10))
     for _ in range(rounds):
-        mutants = [_mutant(conflict, fits[0], rng) for _ in range(3)]
+        mutants = [_mutant(conflict, fits[0], rng) for _ in range(2)]
+        mutants += _completed(fits[0], rng)
         before = fits[0]
         fits = descend_all(conflict, [*mutants, fits[0]], 10) + fits[1:]
         fits = distinct(sorted(fits, key=lambda fit: fit.loss))
@@ -97,14 +102,30 @@ def _evolve(
 def _random_starts(
     conflict: Predictive, axes: Array, count: int, rng: np.random.Generator
 ) -> list[Fit]:
-    """Half of them first descend on the shortest loops with typical kernels, which has a wide basin."""
+    """Each robot has false minima of its own, so the starts set out in three different ways."""
     matrices = rng.normal(size=(count, 6, conflict.keyframes.rank))
-    matrices[:, 3:] *= np.geomspace(0.15, 1.0 if len(axes) < 6 else 0.5, count)[:, None, None]
-    starts = [Fit(matrix, SPATIAL, Tuning(_LOST)).on(axes) for matrix in matrices]
-    nearby = replace(conflict, horizon=8)
-    return starts[::2] + in_parallel(
-        lambda fit: descend(nearby, fit, 6, retune=False), starts[1::2]
-    )
+    matrices[:, 3:] *= np.geomspace(0.15, 1.0, count)[:, None, None]
+
+    def set_out(k: int) -> Fit:
+        start = Fit(matrices[k], SPATIAL, Tuning(_LOST)).on(axes)
+        if k % 3 == 0 and len(axes) < 6:
+            return start
+        return descend(replace(conflict, horizon=5), start, 2 * len(axes), retune=k % 3 != 1)
+
+    return in_parallel(set_out, range(count))
+
+
+def _completed(fit: Fit, rng: np.random.Generator) -> list[Fit]:
+    """The fit with a turn, either way, for the input that does least.
+
+    A roll about the axis that the sensors look along shows only later, so descent leaves it at zero.
+    """
+    idle = np.linalg.svd(fit.matrix)[2][-1]
+    axis = np.linalg.svd(fit.matrix[3:])[0][:, -1] if len(fit.axes) == 6 else np.eye(3)[2]
+    turn = np.outer(np.r_[0, 0, 0, axis], idle) * np.linalg.norm(fit.matrix[3:], 2)
+    tuning = replace(fit.tuning, drift=max(fit.tuning.drift, _NEAR))
+    sides = (1, -1) if len(fit.axes) == 6 else rng.choice((1, -1), 1)
+    return [Fit(fit.matrix + side * turn, fit.axes, tuning) for side in sides]
 
 
 def _from_turns(turns: Array) -> list[Fit]:

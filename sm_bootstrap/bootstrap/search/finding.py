@@ -1,41 +1,36 @@
-"""The whole search: which conflict suits the log, which group, and the best matrix on it."""
+"""The whole search: the best matrix under each conflict, on each group."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, descend_all, lead
+from sm_bootstrap.bootstrap.convention import origin_part
+from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of, lead
 from sm_bootstrap.bootstrap.search.explore import (
     explore_plane,
     explore_space,
     explore_trend,
-    is_babbling,
     sketched,
 )
-from sm_bootstrap.groups import SUBGROUPS
+from sm_bootstrap.common import Array
+from sm_bootstrap.groups import SE3, SUBGROUPS
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
 #: A larger group has to win by this many standard errors.
-_CLEARLY = 3.0
-#: Loops that close with so little drift in the plane leave nothing for a third dimension to explain.
-_FLAT = 2e-4
-_SMALLER = {"SE3": ("R3", "SO3"), "SE2": ("R2", "SO2"), "R2": ("R",)}
+CLEARLY = 3.0
+_SMALLER = {"SE3": ("R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
     """The best fit under one conflict, and the other minima that the search came across."""
 
+    group: str
     conflict: Conflict
     fit: Fit
-    rivals: tuple[Fit, ...]
-
-    @property
-    def group(self) -> str:
-        axes = self.fit.axes.tolist()
-        return next(name for name, (_, own) in SUBGROUPS.items() if rows_of(own).tolist() == axes)
+    rivals: tuple[Fit, ...] = ()
 
     @property
     def quick(self) -> Conflict:
@@ -44,49 +39,55 @@ class Finding:
             return Predictive(self.conflict.keyframes.head(2000).lighter(1500), 400)
         return self.conflict
 
+    def settled(self) -> "Finding":
+        """With the fit converged and measured on ``quick``, ready to be compared."""
+        return replace(self, fit=descend(self.quick, self.fit, 20))
+
 
 def by_trend(keyframes: Keyframes, rng: np.random.Generator) -> Finding | None:
-    """The finding from channels that follow a planar pose, if there are any."""
+    """From the channels that follow a planar pose, if there are any."""
     found = explore_trend(keyframes, rng)
-    return found and Finding(found[0], found[1][0], tuple(found[1][1:]))
+    return found and _finding("SE2", *found)
 
 
-def by_revisits(
-    keyframes: Keyframes, group: str, hints: list[Fit], rng: np.random.Generator
-) -> Finding:
-    """The finding from the predictive conflict, on ``group`` or on whichever is best."""
-    whole = Finding(Predictive(keyframes), *_best(explore_plane(keyframes, hints, rng)))
-    if group == "SE2":
-        return whole
-    flat = descend(whole.quick, whole.fit, 12)
-    whole = replace(whole, fit=flat)
-    may_leave = keyframes.rank > 3 or (keyframes.rank > 1 and is_babbling(keyframes))
-    if group == "SE3" or (may_leave and flat.tuning.drift > _FLAT):
-        spatial = Finding(whole.conflict, *_best(explore_space(keyframes, flat, rng)))
-        fit = descend(spatial.quick, spatial.fit, 12)
-        if group == "SE3" or lead(fit, descend(whole.quick, flat, 6)) > _CLEARLY + 1:
-            whole = replace(spatial, fit=fit)
-    return whole
+def in_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator) -> Finding:
+    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, rng))
+
+
+def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
+    return _finding("SE3", flat.conflict, explore_space(flat.conflict.keyframes, flat.fit, rng))
 
 
 def on_subgroup(finding: Finding) -> Finding | None:
     """The finding on the smallest subgroup that does as well, if one does."""
-    conflict = sketched(finding.conflict.keyframes, 500)
-    guesses = [
-        finding.fit.on(rows_of(SUBGROUPS[name][1])) for name in _SMALLER.get(finding.group, ())
-    ]
-    guesses = [guess for guess in guesses if np.abs(guess.matrix).max() > 1e-6]
-    if not guesses:
-        return None
-    larger = descend(conflict, finding.fit, 6)
-    smaller = descend_all(conflict, guesses, 6)[0]
-    if lead(larger, smaller) < 2 * _CLEARLY:
-        larger, smaller = (descend(conflict, fit, 12) for fit in (larger, smaller))
-    if lead(larger, smaller) > _CLEARLY:
-        return None
-    reduced = Finding(finding.conflict, smaller, ())
-    return on_subgroup(reduced) or reduced
+    conflict = sketched(finding.conflict.keyframes, 400)
+    larger = descend(conflict, finding.fit, 4)
+    for name in _SMALLER.get(finding.group, ()):
+        guess, held = _restricted(finding.fit, name)
+        smaller = descend(conflict, guess, 5, held)
+        if lead(larger, smaller) > 2 * CLEARLY:
+            continue
+        if (
+            lead(descend(conflict, larger, 12), smaller := descend(conflict, smaller, 12, held))
+            < CLEARLY
+        ):
+            reduced = Finding(name, finding.conflict, smaller).settled()
+            return on_subgroup(reduced) or reduced
+    return None
 
 
-def _best(fits: list[Fit]) -> tuple[Fit, tuple[Fit, ...]]:
-    return fits[0], tuple(fits[1:4])
+def _restricted(fit: Fit, name: str) -> tuple[Fit, Array | None]:
+    """The nearest fit on a subgroup, and the directions that would lead off it again."""
+    axes = rows_of(SUBGROUPS[name][1])
+    if axes[0] >= 3:
+        # Turning on the spot still swings the sensors round, so that much travel stays.
+        travel = origin_part(SE3, fit.matrix)[:3]
+        return replace(fit, matrix=np.vstack([travel, fit.matrix[3:]])), entries_of(fit, range(3))
+    main_first = np.linalg.svd(fit.matrix[:3])[0].T
+    return replace(fit, matrix=np.vstack([main_first @ fit.matrix[:3], fit.matrix[3:]])).on(
+        axes
+    ), None
+
+
+def _finding(group: str, conflict: Conflict, fits: list[Fit]) -> Finding:
+    return Finding(group, conflict, fits[0], tuple(fits[1:4])).settled()

@@ -27,7 +27,8 @@ def fit_lag(finding: Finding, chain: Chain, steering: Steering | None) -> tuple[
         return finding, 0.0
 
     def steps(lag: float) -> Array:
-        return drive(chain.delayed(lag), steering)
+        late = chain.delayed(lag)
+        return steering.drive(late) if steering else late.steps
 
     lag, _, tried = _line_search(finding, steps, _LAGS, 3)
     if lead(tried[lag], tried[0.0]) < 2.5:
@@ -48,7 +49,7 @@ def fit_steering(finding: Finding, chain: Chain) -> tuple[Finding, Steering]:
         plain = replace(steering_guesses(chain)[0], driven=driven)  # type: ignore[arg-type]
 
         def steps(gain: float, plain: Steering = plain) -> Array:
-            return drive(chain, replace(plain, gain=gain))
+            return replace(plain, gain=gain).drive(chain)
 
         gain, std, tried = _line_search(finding, steps, np.array(reaches) / _reach(chain), 10)
         options.append((tried[gain], replace(plain, gain=gain, gain_std=std)))
@@ -56,16 +57,10 @@ def fit_steering(finding: Finding, chain: Chain) -> tuple[Finding, Steering]:
 
     straight, steered = (fit.matrix[5] @ finding.conflict.keyframes.effort).reshape(2, -1)
     offset = float(np.arctan(straight @ steered / (steered @ steered + 1e-300)).clip(-0.4, 0.4))
-    finding = _driven_by(finding, drive(chain, steering), fit)
+    finding = _driven_by(finding, steering.drive(chain), fit)
     steering = replace(steering, offset=offset)
-    conflict, fit = _carried(finding.conflict, fit, drive(chain, steering))
+    conflict, fit = _carried(finding.conflict, fit, steering.drive(chain))
     return replace(finding, conflict=conflict, fit=fit), steering
-
-
-def drive(chain: Chain, steering: Steering | None) -> Array:
-    if steering is None or chain.steering is None:
-        return chain.steps
-    return steering.expand(chain.steps, chain.steering)
 
 
 def _reach(chain: Chain) -> float:

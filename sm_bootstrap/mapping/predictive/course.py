@@ -16,6 +16,9 @@ from sm_bootstrap.groups.ops import pose_at, store, twist_at
 #: its square, weighted by travel. They give the drift between any two rows in constant time.
 POSITION, ATTITUDE, TRAVEL, MOMENT, INERTIA, COLUMNS = 0, 3, 7, 8, 11, 12
 
+#: For a fold that is only scored, with no entry of the matrix free to change.
+NO_AXES = np.empty(0, np.int64)
+
 _IDENTITY = SE3.identity
 _UNITS = np.eye(6)
 

@@ -7,11 +7,11 @@ import numpy as np
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, in_parallel, silent
 from sm_bootstrap.groups import SE3, Group
+from sm_bootstrap.mapping.predictive.course import NO_AXES
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
 
 _TUNING_STEPS = 14
-NO_AXES = np.empty(0, np.int64)
 
 
 def conflicts(

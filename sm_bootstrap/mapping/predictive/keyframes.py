@@ -9,7 +9,7 @@ from scipy.sparse.linalg import svds
 
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
-from sm_bootstrap.mapping.predictive.course import Course
+from sm_bootstrap.mapping.predictive.course import NO_AXES, Course
 from sm_bootstrap.sensing.scores import normal_scores
 
 #: A sensor with more channels than ``_WIDE`` is reduced to its first ``_COMPONENTS`` components.
@@ -18,13 +18,12 @@ _WIDE, _COMPONENTS = 12, 8
 _MOST_STREAMS = 24
 _FEWEST_SAMPLES = 8
 #: Bounds on the number of keyframes. Only busy motors, not busy samples, call for more than plenty.
-_FEWEST, _PLENTY, _MOST = 300, 1200, 20_000
+_FEWEST, _PLENTY, _MOST = 300, 1200, 200_000
 #: The most cells of a wide sensor that are ranked.
 _MOST_CELLS = 3_000_000
 #: The share of its variance by which the samples change from one keyframe to the next.
 _CHANGE = 0.1
-#: The net input between keyframes is at least this share of the summed input.
-_STRAIGHT = 0.85
+_STRAIGHT = 0.8
 #: Rows between keyframes are merged into this many steps.
 _SUBSTEPS = 3
 #: An input combination this much weaker than the strongest is rounding and slip, not driving.
@@ -117,10 +116,12 @@ class Keyframes:
 def select_keyframes(chain: Chain) -> Keyframes:
     steps = chain.steps
     effort, driven = _whitening(steps)
+    if not len(effort):
+        return Keyframes(Course(np.zeros((1, 0)), np.array([-1])), (), effort, driven, np.array([0]))
     travel = np.linalg.norm(steps @ effort.T, axis=1).cumsum()
     sensors = [_reduce(chain.samples, columns, travel) for columns in _sampled_together(chain)]
     sensors = [sensor for sensor in sensors if len(sensor[0]) >= _FEWEST_SAMPLES]
-    lags = max(travel[-1], 1e-300) / np.geomspace(_MOST, _FEWEST, 25)
+    lags = max(travel[-1], 1e-300) / np.geomspace(np.clip(3 * len(chain), 2 * _FEWEST, _MOST), _FEWEST, 25)
     spacing = min(_steady(sensors, travel, lags), _straight(steps @ effort.T, travel, lags))
     travel = travel / spacing
 
@@ -144,12 +145,24 @@ def select_keyframes(chain: Chain) -> Keyframes:
     parents = np.searchsorted(chain_rows, np.r_[-1, chain_rows[:-1]])
     parents[np.searchsorted(chain_rows, chain.starts)] = -1
 
+    course = Course(moves, parents)
+    generic = course.fold(np.random.default_rng(0).normal(size=(6, len(effort))), NO_AXES)[0]
     keys = count()
 
     def stream(at: Array, values: Array, raw: Array | None = None, binary: bool = False) -> Stream:
         segment = np.searchsorted(chain.starts, at, "right")
         on_course = np.searchsorted(chain_rows, at, "right" if binary else "left") - binary
-        first = np.searchsorted(segment, segment)
+        # Retracing brings back the same pose under every matrix. If it brings back the very same
+        # sample too, that says nothing, yet it would be the best predicted of all.
+        marks = np.c_[segment, generic[on_course, :7].round(6) + 0.0, values.round(2) + 0.0]
+        new = np.sort(np.unique(marks, axis=0, return_index=True)[1])
+        first = np.searchsorted(segment[new], segment[new])
+        on_course, at, values, raw = (
+            on_course[new],
+            at[new],
+            values[new],
+            None if raw is None else raw[:, new],
+        )
         return Stream(next(keys), on_course, at, first, np.ascontiguousarray(values.T), raw, binary)
 
     streams = [
@@ -160,7 +173,9 @@ def select_keyframes(chain: Chain) -> Keyframes:
     if 0 < len(spurs) < len(at):
         hits = blocked[at, None]
         streams.append(stream(at, (hits - hits.mean()) / hits.std(), binary=True))
-    return Keyframes(Course(moves, parents), tuple(streams), effort, driven, chain_rows)
+    return Keyframes(
+        course, tuple(s for s in streams if len(s.rows) > 1), effort, driven, chain_rows
+    )
 
 
 def _merged(steps: Array, rows: Array) -> Array:
@@ -231,16 +246,14 @@ def _steady(sensors: list[tuple[Array, Array, bool]], travel: Array, lags: Array
             changes.append(np.square(scores[later[pairs]] - scores[pairs]).sum() / (2 * len(at)))
     channels = sum(values.shape[1] for _, values, _ in sensors)
     change = np.reshape(changes, (-1, len(lags))).sum(axis=0) / max(channels, 1)
-    return max(_last_before(lags, change > _CHANGE), travel[-1] / _PLENTY)
+    return float(max(lags[change < _CHANGE].max(initial=0), travel[-1] / _PLENTY))
 
 
 def _straight(steps: Array, travel: Array, lags: Array) -> float:
     """The travel over which the motors keep doing the same thing: under one step of babbling."""
     ends = np.linspace(0, travel[-1], 1000) + np.r_[0, lags][:, None]
     totals = np.array([np.interp(ends, travel, total) for total in steps.cumsum(axis=0).T])
-    straightness = np.linalg.norm(totals[:, 1:] - totals[:, :1], axis=0).mean(axis=1) / lags
-    return _last_before(lags, straightness < _STRAIGHT * straightness[0])
-
-
-def _last_before(lags: Array, too_long: Array) -> float:
-    return float(lags[max(int(too_long.argmax()) - 1, 0) if too_long.any() else -1])
+    net = np.linalg.norm(totals[:, 1:] - totals[:, :1], axis=0).mean(axis=1)
+    # The net input grows with the lag while the motors persist, and with its root once they do not.
+    power = np.gradient(np.log(net + 1e-300), np.log(lags))
+    return float(lags[np.flatnonzero(power > _STRAIGHT).max(initial=0)])

@@ -42,7 +42,9 @@ class Slipping:
         units[:3] *= np.sqrt(self.keyframes.rank / matrix.shape[1])  # Slips have no part in a step.
         plain = self._plain.score(matrix * units, axes, tuning)
         scale, entries = units[axes].ravel(), matrix[axes].ravel()
-        price = np.tile(slips, len(axes)) * self.keyframes.travel[-1] / (self.stretches * self.drift)
+        price = (
+            np.tile(slips, len(axes)) * self.keyframes.travel[-1] / (self.stretches * self.drift)
+        )
         price *= np.square(scale * _FAINT)
         return Score(
             np.r_[plain.losses, price @ entries**2 / 2],
