@@ -9,7 +9,7 @@ from sm_bootstrap.bootstrap.evidence import Case
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.precision import refine
 from sm_bootstrap.bootstrap.search.nuisance import steering_guesses
-from sm_bootstrap.bootstrap.verdict import doubt_about, judged, lacking
+from sm_bootstrap.bootstrap.verdict import judged, lacking
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.groups import SE3, SUBGROUPS, group_named
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
@@ -55,7 +55,7 @@ def conclude(case: Case, chain: Chain) -> Model:
             "evidence": round(min(case.strength, 99.0), 1),
         },
     )
-    return judged(model, keyframes.driven, doubt_about(case), twist=bool(chain.input_axes))
+    return judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
 
 
 def nothing_known(chain: Chain, keyframes: Keyframes, group: str) -> Model:

@@ -7,7 +7,7 @@ from scipy.linalg import null_space, orth
 
 from sm_bootstrap.bootstrap.convention import frame_free
 from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
-from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.model import Model, Verdict
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
@@ -20,30 +20,35 @@ LOOPS = (
 )
 
 
-def judged(model: Model, driven: Array, doubt: str | None = None, twist: bool = False) -> Model:
+def judged(model: Model, case: Case, driven: Array, twist: bool) -> Model:
     """The model with its verdict.
 
-    The columns of ``driven`` span the inputs that were driven. A ``doubt`` is a reason not to trust
-    the matrix at all. ``twist`` says that the inputs name their axes.
+    The columns of ``driven`` span the inputs that were driven. ``twist`` says that the inputs name
+    their axes, so that the robot can be driven along the others too.
     """
-    undriven = undriven_reasons(model, driven, twist)
-    if doubt:
-        return replace(model, verdict="undetermined", reasons=(*undriven, doubt))
+    if case.convincing:
+        return by_precision(model, driven, twist)
+    reasons = (*_undriven(model, driven, twist), _doubt(case))
+    return replace(model, verdict="undetermined", reasons=reasons)
 
+
+def by_precision(model: Model, driven: Array, twist: bool) -> Model:
+    """The verdict on a matrix that has no rival: it rests on the error bars alone."""
+    undriven = _undriven(model, driven, twist)
     space = model.parent.space
     travel, turn = (_error(model, driven, rows) for rows in (slice(space), slice(space, None)))
     known = orth(driven).T if driven.shape[1] < len(driven) else None
     if max(travel, turn) <= _PRECISE:
-        verdict = "partial" if undriven else "determined"
-        return replace(model, verdict=verdict, reasons=undriven, known=known)  # type: ignore[arg-type]
+        verdict: Verdict = "partial" if undriven else "determined"
+        return replace(model, verdict=verdict, reasons=undriven, known=known)
 
     if turn <= _PRECISE and model.matrix[space:].any():
-        reason = f"The turn gains are known, but the travel of the inputs only to {travel:.0%}. {_longer(travel)}"
+        reason = f"The turn gains are known, but the travel only to {travel:.1%}. {_longer(travel)}"
         return replace(model, verdict="partial", reasons=(*undriven, reason), known=known)
     sure = _sure_combinations(model, driven)
     if 0 < len(sure) < driven.shape[1]:
         names = " and ".join(combination(row, model.inputs) for row in sure)
-        reason = f"Only the effect of {names} is known. Drive closed loops that use the other inputs more."
+        reason = f"Only the effect of {names} is known; the rest to {min(turn, 1):.1%}. {LOOPS}"
         return replace(model, verdict="partial", reasons=(*undriven, reason), known=sure)
     error = max(travel, turn)
     reason = f"The gains are known only to {min(error, 1):.1%}. {_longer(error)}"
@@ -57,10 +62,10 @@ def lacking(model: Model, keyframes: Keyframes) -> tuple[str, ...]:
     reason = f"The log is too short. {LOOPS}"
     if keyframes.travel[-1] > 100 and not keyframes.streams:
         reason = "No channel senses the world. Record a sensor that depends on where the robot is."
-    return (*undriven_reasons(model, keyframes.driven), reason)
+    return (*_undriven(model, keyframes.driven), reason)
 
 
-def undriven_reasons(model: Model, driven: Array, twist: bool = False) -> tuple[str, ...]:
+def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ...]:
     """What the log cannot show because it was never tried."""
     names, rank = model.inputs, driven.shape[1]
     idle = [name for name, row in zip(names, driven, strict=True) if not row.any()]
@@ -101,18 +106,16 @@ def _ganged(driven: Array) -> bool:
     return bool((~repeats).sum() == driven.shape[1])
 
 
-def doubt_about(case: Case) -> str | None:
+def _doubt(case: Case) -> str:
     if case.revisits < CONVINCING:
         return (
             "The log shows no revisits: the robot never came back to a place that it had seen, or "
             f"its sensors do not tell places apart. {LOOPS}"
         )
-    if case.margin < CONVINCING:
-        return (
-            "Other turn gains fit the log about as well. That happens when it is short, when the "
-            f"robot only retraces its path, and when it laps a single loop. {LOOPS}"
-        )
-    return None
+    return (
+        "Other turn gains fit the log about as well. That happens when it is short, when the "
+        f"robot only retraces its path, and when it laps a single loop. {LOOPS}"
+    )
 
 
 def _error(model: Model, driven: Array, rows: slice) -> float:
@@ -127,9 +130,10 @@ def _error(model: Model, driven: Array, rows: slice) -> float:
 
 
 def _column_covariance(model: Model, rows: slice) -> Array:
-    blocks = frame_free(model.parent, model.matrix, model.covariance).reshape(
-        2 * model.matrix.shape
-    )
+    covariance = model.covariance
+    if model.scale != "scan":  # A scan measures the length unit, so there its error counts.
+        covariance = frame_free(model.parent, model.matrix, covariance)
+    blocks = covariance.reshape(2 * model.matrix.shape)
     return np.einsum("iaib->ab", blocks[rows, :, rows])
 
 
