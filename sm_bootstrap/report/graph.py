@@ -20,7 +20,7 @@ def draw_graph(model: Model, chain: Chain, poses: Array) -> Figure:
     """``poses`` holds one pose per row of the chain, as a rule after drift correction."""
     group, rows = model.parent, longest_segment(chain)
     path = group.position(poses[rows])
-    anchor_map = _coarse_map(model, chain, poses, rows)
+    anchor_map = coarse_map(model, chain, poses, rows)
     anchors, blocked = map(group.position, (anchor_map.anchor_poses, anchor_map.obstructions))
     with drawing(9, 5.6) as figure:
         axes = add_plan(figure, 111, np.vstack([path, blocked]), length_unit(model))
@@ -34,7 +34,7 @@ def draw_graph(model: Model, chain: Chain, poses: Array) -> Figure:
     return figure
 
 
-def _coarse_map(model: Model, chain: Chain, poses: Array, rows: slice) -> AnchorMap:
+def coarse_map(model: Model, chain: Chain, poses: Array, rows: slice) -> AnchorMap:
     """A map spaced for the eye: by the size of the place, whatever the rate of the log."""
     group = model.parent
     length = extent(group.position(poses[rows])) / _STEPS_ACROSS[group.space]
