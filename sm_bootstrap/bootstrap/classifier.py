@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -91,33 +92,34 @@ class Classifier:
             raise InputError("there is no hypothesis to choose from")
         self._conflict, self._step = published_conflict(conflict), step
         self._maps: list[AnchorMap] = []
-        self._chain: Chain | None = None
+        self._pieces: list[Chain] = []
+        self._rows = 0
+        self._starts: list[int] = []
 
     def update(self, rows: Chain, new_segment: bool = False) -> None:
         """Append one row or many, which go on from the last unless they start a new segment."""
-        if self._chain is None:
-            self._chain = rows
-            return
-        both = join([self._chain, rows])
-        starts = tuple(start for start in both.starts if new_segment or start != len(self._chain))
-        self._chain = replace(both, starts=starts)
+        starts = rows.starts if new_segment or not self._rows else rows.starts[1:]
+        self._starts += [self._rows + start for start in starts]
+        self._rows += len(rows)
+        self._pieces.append(rows)
 
     def result(self, rows: Chain | None = None, progress: Progress = silent) -> Classification:
         """The classification so far, after appending ``rows`` if there are any."""
         if rows is not None:
             self.update(rows)
-        if self._chain is None:
+        if not self._pieces:
             raise InputError("the classifier has no rows yet")
-        fitted = [_matched(k, each, self._chain) for k, each in enumerate(self.hypotheses)]
+        chain = replace(join(self._pieces), starts=tuple(self._starts))
+        self._pieces = [chain]
+        fitted = [_matched(k, each, chain) for k, each in enumerate(self.hypotheses)]
         if self._conflict is None:
-            terms = predictive_terms(self._chain, fitted, progress)
+            terms = predictive_terms(chain, fitted, progress)
         else:
-            terms = self._published_terms(self._chain, fitted, self._conflict, progress)
+            terms = self._published_terms(chain, fitted, self._conflict, progress)
         conflicts = terms.mean(axis=1)
         classes = np.array(alike_classes([each.matrix for each in fitted]))
-        for k, conflict in enumerate(conflicts):
-            equal = np.isclose(conflicts, conflict, rtol=1e-9, atol=1e-15)
-            classes[np.isin(classes, classes[equal])] = classes[k]
+        for a, b in np.argwhere(np.triu(equal_conflicts(conflicts[:, None], conflicts), 1)):
+            classes[classes == classes[b]] = classes[a]
         ties = tuple(np.flatnonzero(classes == classes[conflicts.argmin()]).tolist())
         return Classification(self.hypotheses, conflicts, _probabilities(terms, classes), ties)
 
@@ -133,6 +135,11 @@ class Classifier:
             return conflict.by_row(anchor_map, chain.samples)
 
         return np.array(in_parallel(terms, self._maps, lambda done: progress("classifying", done)))
+
+
+def equal_conflicts(a: Array, b: Array) -> Array:
+    """Where two conflicts differ by rounding alone."""
+    return np.isclose(a, b, rtol=1e-9, atol=1e-15)
 
 
 def published_conflict(conflict: str | Conflict) -> Conflict | None:
@@ -173,11 +180,10 @@ def _matched(index: int, hypothesis: Hypothesis, chain: Chain) -> Hypothesis:
     return replace(hypothesis, matrix=hypothesis.matrix[:, order], inputs=names)
 
 
-def _probabilities(terms: Array, classes: Array, draws: int = 2000) -> Array:
+def _probabilities(terms: Array, classes: Array) -> Array:
     """The chance that each class has the least conflict, given how the rows' terms scatter.
 
-    Neighbouring rows share their luck, so the scatter is that of whole blocks. Few blocks give a
-    rough measure of it, which Student's t allows for.
+    Neighbouring rows share their luck, so the scatter is that of whole blocks.
     """
     conflicts, blocks = terms.mean(axis=1), round(terms.shape[1] ** (1 / 2))
     wins = np.ones(len(terms))
@@ -185,11 +191,16 @@ def _probabilities(terms: Array, classes: Array, draws: int = 2000) -> Array:
         centred = np.nan_to_num(terms, posinf=0) - np.nan_to_num(conflicts, posinf=0)[:, None]
         edges = np.arange(blocks) * terms.shape[1] // blocks
         scatter = np.add.reduceat(centred, edges, axis=1) / terms.shape[1]
-        rng = np.random.default_rng(0)
-        luck = rng.standard_normal((draws, blocks))
-        luck *= np.sqrt(blocks / rng.chisquare(blocks - 1, (draws, 1)))
-        winners = (conflicts + luck @ scatter.T).argmin(axis=1)
+        winners = (conflicts + _luck(blocks) @ scatter.T).argmin(axis=1)
         # No finite number of draws can show that a probability is zero.
         wins = np.bincount(winners, minlength=len(terms)) + 1 / len(terms)
     shared = np.bincount(classes, wins)[classes] / np.bincount(classes)[classes]
     return shared / shared.sum()
+
+
+@lru_cache(maxsize=8)
+def _luck(blocks: int, draws: int = 2000) -> Array:
+    """Random weights of the blocks. Few blocks measure the scatter roughly, hence Student's t."""
+    rng = np.random.default_rng(0)
+    spread = np.sqrt(blocks / rng.chisquare(blocks - 1, (draws, 1)))
+    return spread * rng.standard_normal((draws, blocks))

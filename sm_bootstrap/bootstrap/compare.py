@@ -83,10 +83,23 @@ def fold_alike(a: ArrayLike, b: ArrayLike, tolerance: float = 1e-6) -> bool:
 
 def alike_classes(matrices: Sequence[Array]) -> list[int]:
     """For each matrix, the index of the first that folds like it."""
+    # No automorphism changes these two forms, except by the second's sign and scale. That rules
+    # out most pairs without an alignment.
+    lifted = np.array([spatial(_balanced(matrix)) for matrix in matrices])
+    travel, turns = lifted[:, :3], lifted[:, 3:]
+    grams, pitches = turns.swapaxes(1, 2) @ turns, travel.swapaxes(1, 2) @ turns
+    pitches = (pitches + pitches.swapaxes(1, 2)).reshape(len(lifted), -1)
+    products, slack = pitches @ pitches.T, 1e-4 * grams.max()
+    sizes = np.sqrt(products.diagonal())
     classes: list[int] = []
     for index, matrix in enumerate(matrices):
-        same = (k for k in dict.fromkeys(classes) if fold_alike(matrices[k], matrix))
-        classes.append(next(same, index))
+        possible = np.abs(grams - grams[index]).max(axis=(1, 2)) <= slack
+        possible &= sizes * sizes[index] - np.abs(products[index]) <= slack * grams.max()
+        possible &= np.minimum(sizes, sizes[index]) >= 1e-8 * (
+            np.maximum(sizes, sizes[index]) - slack
+        )
+        firsts = (k for k in dict.fromkeys(classes) if possible[k])
+        classes.append(next((k for k in firsts if fold_alike(matrices[k], matrix)), index))
     return classes
 
 

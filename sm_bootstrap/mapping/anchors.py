@@ -75,6 +75,16 @@ class AnchorMap:
     @property
     def homes(self) -> Array:
         """For each row, the anchor that was nearest when the robot was there."""
+        if self.graph:
+            return self.anchors
+        first, segments, identity = (
+            len(self._homes.filled),
+            self._segments.filled,
+            self.group.identity,
+        )
+        new = np.empty(len(self) - first, int)
+        nearby.find_homes(self._index, self.poses, segments, first, new, self._found, identity)
+        self._homes.extend(new)
         return self._homes.filled
 
     @property
@@ -128,8 +138,8 @@ class AnchorMap:
             # An extra first row stands for the last pose, from which the fold goes on.
             twists = np.vstack([np.zeros(group.dimension), inputs @ matrix.T])
             poses = group.fold(twists, [0, *(start + 1 for start in starts)])[1:]
-            going_on = slice(min(starts, default=len(inputs)))
-            poses[going_on] = group.compose(last, poses[going_on])
+            if going_on := min(starts, default=len(inputs)):
+                poses[:going_on] = group.compose(last, poses[:going_on])
         if poses.shape != (len(inputs), group.width) or not np.isfinite(poses).all():
             raise InputError(f"the map needs one finite pose of {group.name} for each row")
         fresh = np.zeros(len(inputs), bool)
@@ -192,8 +202,7 @@ class AnchorMap:
             for name in ("poses", "rows", "keys"):
                 getattr(self._index, name)[: self._count] = getattr(old, name)[: self._count]
             nearby.link(self._index, 0, self._count)
-        self._homes.extend(np.empty(added, int))
-        rows = self.poses, self._segments.filled, self.homes
+        rows = self.poses, self._segments.filled
         options = first, self.graph, self._found, self.group.identity
         self._count = nearby.place(self._index, self._count, *rows, *options)
 

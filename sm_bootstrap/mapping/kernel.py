@@ -52,11 +52,11 @@ def _decay(x: float) -> float:
 def kernel_matrix(points: Array, inside: Array, metric: Array) -> Array:
     """``exp(-|metric @ log(a^-1 b)|^2 / 2)`` between poses of SE(3), with zeros on the diagonal.
 
-    Each row has some padding at its end.
+    Each row ends in some padding, which is finite.
     """
     size = len(inside)
     padded = (size + _LANES - 1) // _LANES * _LANES
-    p, weights = np.zeros((7, padded)), np.empty((size, padded))
+    p, weights = np.zeros((7, padded)), np.zeros((size, padded))
     for i in range(size):
         for k in range(7):
             p[k, i] = points[inside[i], k]

@@ -30,14 +30,14 @@ class Index(NamedTuple):
 
 
 @compiled
-def square_distance(a: Values, b: Values, inverse: Array) -> float:
-    """``|T^-1 log(a^-1 b)|^2``"""
-    twist = ops.log(ops.compose(ops.inverse(a), b))
+def _square_distance(index: Index, anchor: int, pose: Values) -> float:
+    """``|T^-1 log(anchor^-1 pose)|^2``"""
+    twist = ops.log(ops.compose(ops.inverse(pose_at(index.poses, anchor, pose)), pose))
     total = 0.0
-    for row in range(len(inverse)):
+    for row in range(len(index.inverse)):
         entry = 0.0
         for axis in range(len(twist)):
-            entry += inverse[row, axis] * twist[axis]
+            entry += index.inverse[row, axis] * twist[axis]
         total += entry * entry
     return total
 
@@ -52,29 +52,21 @@ def _key(pose: Values, segment: int, reach: float, shift: float, corner: int) ->
 
 
 @compiled
-def _search(index: Index, pose: Values, segment: int, found: Array) -> tuple[int, int]:
-    """List the anchors within the radius in ``found``. Returns their count and the nearest."""
-    count, nearest, least = 0, -1, math.inf
-    space = len(pose) // 2
+def _search(index: Index, pose: Values, segment: int, found: Array, enough: int) -> int:
+    """List up to ``enough`` anchors within the radius in ``found``. Returns their count."""
+    count, space = 0, len(pose) // 2
     for corner in range(1 << space):
         key = _key(pose, segment, index.reach, 0.5, corner)
         anchor = index.heads[key & len(index.heads) - 1]
-        while anchor >= 0:
+        while anchor >= 0 and count < enough:
             apart = 0.0
             for axis in range(space):
                 apart += (index.poses[anchor, axis] - pose[axis]) ** 2
             if apart <= index.reach**2 and index.keys[anchor] == key:
-                square = square_distance(pose_at(index.poses, anchor, pose), pose, index.inverse)
-                if square <= index.radius**2:
-                    found[count] = anchor
-                    count += 1
-                    # Rounding must not decide between two anchors that are equally far.
-                    if square < least * (1 - 1e-9) or (
-                        square < least * (1 + 1e-9) and anchor < nearest
-                    ):
-                        nearest, least = anchor, square
+                found[count] = anchor
+                count += _square_distance(index, anchor, pose) <= index.radius**2
             anchor = index.following[anchor]
-    return count, nearest
+    return count
 
 
 @compiled
@@ -92,24 +84,52 @@ def place(
     count: int,
     poses: Array,
     segments: Array,
-    homes: Array,
     first: int,
     every_pose: bool,
     scratch: Array,
     identity: Values,
 ) -> int:
-    """Give each row from ``first`` on its nearest anchor, or make it one. Returns their count."""
+    """Make an anchor of each row from ``first`` on that is near none. Returns their new count."""
+    near = -1
     for row in range(first, len(poses)):
         pose = pose_at(poses, row, identity)
-        homes[row] = -1 if every_pose else _search(index, pose, segments[row], scratch)[1]
-        if homes[row] < 0:
-            ops.store(index.poses, count, pose)
-            index.rows[count] = row
-            index.keys[count] = _key(pose, segments[row], index.reach, 0.0, 0)
-            link(index, count, count + 1)
-            homes[row] = count
-            count += 1
+        if not every_pose:
+            # The anchor that covered the row before most often covers this one too.
+            same = near >= 0 and segments[row] == segments[row - 1]
+            if same and _square_distance(index, near, pose) <= index.radius**2:
+                continue
+            if _search(index, pose, segments[row], scratch, 1):
+                near = scratch[0]
+                continue
+        ops.store(index.poses, count, pose)
+        index.rows[count] = row
+        index.keys[count] = _key(pose, segments[row], index.reach, 0.0, 0)
+        link(index, count, count + 1)
+        near = count
+        count += 1
     return count
+
+
+@compiled
+def find_homes(
+    index: Index,
+    poses: Array,
+    segments: Array,
+    first: int,
+    homes: Array,
+    scratch: Array,
+    identity: Values,
+) -> None:
+    """For each row from ``first`` on, the nearest of the anchors that there were by then."""
+    for row in range(first, len(poses)):
+        pose = pose_at(poses, row, identity)
+        nearest, least = -1, math.inf
+        for k in range(_search(index, pose, segments[row], scratch, len(scratch))):
+            # The slight preference for older anchors keeps rounding from deciding a tie.
+            square = _square_distance(index, scratch[k], pose) * (1 + 1e-11 * scratch[k])
+            if index.rows[scratch[k]] <= row and square < least:
+                nearest, least = scratch[k], square
+        homes[row - first] = nearest
 
 
 @compiled
@@ -122,7 +142,8 @@ def memberships(
     """
     total = 0
     for point in range(len(points)):
-        count = _search(index, pose_at(points, point, identity), segments[point], scratch)[0]
+        pose = pose_at(points, point, identity)
+        count = _search(index, pose, segments[point], scratch, len(scratch))
         if total + count > len(out):
             return -1
         for k in range(count):

@@ -29,14 +29,14 @@ def nadaraya_watson(
     for anchor in range(len(offsets) - 1):
         inside = members[offsets[anchor] : offsets[anchor + 1]]
         weights = kernel_matrix(points, inside, metric)
-        own, present = np.empty(len(inside)), np.empty(len(inside))
+        own, present = np.zeros(weights.shape[1]), np.zeros(weights.shape[1])
         for c in range(values.shape[1]):
             for i in range(len(inside)):
                 present[i] = math.isfinite(values[inside[i], c])
                 own[i] = values[inside[i], c] if present[i] else 0.0
             for i in range(len(inside)):
                 total = weight = 0.0
-                for j in range(len(inside)):
+                for j in range(len(own)):
                     total += weights[i, j] * own[j]
                     weight += weights[i, j] * present[j]
                 if present[i] and weight > 0:

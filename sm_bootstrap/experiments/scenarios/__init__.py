@@ -1,0 +1,1 @@
+"""The published scenarios I to VI, run from configuration files."""
