@@ -1,6 +1,7 @@
 """Whether a finding is the only answer that the log allows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from sm_bootstrap.mapping.predictive.likelihood import Predictive
 CONVINCING = 3.0
 #: A lead beyond which a closer look could not change the verdict.
 _SETTLED = 6.0
+#: A rival that wins takes the fit's place, this many times at most.
+_UPSETS = 3
 #: Looking back only this many samples, the conflict sees no revisits.
 _JUST_DRIVEN = 5
 
@@ -59,13 +62,21 @@ def examine(finding: Finding, chain: Chain, earlier: Case | None = None) -> Case
         finding, lag = fit_lag(finding, chain, steering)
         finding = finding.settled() if steering or lag else finding
 
-    quick, best = finding.quick, finding.fit
-    contests = [(quick, *rival) for rival in _rivals(finding)]
-    if isinstance(quick, Predictive):
-        contests.append((replace(quick, horizon=_JUST_DRIVEN), best, entries_of(best, best.axes)))
-    leads = in_parallel(lambda contest: _contest(best, *contest), contests)
-    revisits = leads.pop() if isinstance(quick, Predictive) else np.inf
-    return Case(finding, steering, lag, min(leads), revisits)
+    for _ in range(_UPSETS):
+        contests = in_parallel(partial(_contest, finding.quick, finding.fit), _rivals(finding))
+        margin, nearest = min(contests, key=lambda contest: contest[0])
+        if margin > -CONVINCING / 2 or len(nearest.axes) > len(finding.fit.axes):
+            break
+        finding = replace(finding, fit=nearest, rivals=(finding.fit,)).settled()
+    return Case(finding, steering, lag, margin, _revisits(finding))
+
+
+def _revisits(finding: Finding) -> float:
+    quick, fit = finding.quick, finding.fit
+    if not isinstance(quick, Predictive):
+        return np.inf
+    forgetful = replace(quick, horizon=_JUST_DRIVEN)
+    return lead(fit, _caught_up(forgetful, fit, fit, entries_of(fit, fit.axes)))
 
 
 def _rivals(finding: Finding) -> list[tuple[Fit, Array | None]]:
@@ -82,14 +93,16 @@ def _rivals(finding: Finding) -> list[tuple[Fit, Array | None]]:
     return [*held, *((rival, None) for rival in finding.rivals)]
 
 
-def _contest(best: Fit, conflict: Conflict, rival: Fit, held: Array | None) -> float:
-    """The lead of ``best`` once the rival has had every chance to catch up."""
-    moved = rival is not best
+def _contest(conflict: Conflict, best: Fit, rival: tuple[Fit, Array | None]) -> tuple[float, Fit]:
+    fit = _caught_up(conflict, best, *rival)
+    # One that has come all the way back is no rival.
+    return np.inf if alike(best, fit) else lead(best, fit), fit
+
+
+def _caught_up(conflict: Conflict, best: Fit, rival: Fit, held: Array | None) -> Fit:
+    """The rival once it has had every chance to match ``best``."""
     # A rival that only retraces is as exact as the best; one that is wrong needs room to drift.
     tunings = best.tuning, replace(best.tuning, drift=max(best.tuning.drift, 3e-3))
     starts = [descend(conflict, replace(rival, tuning=tuning), 1) for tuning in tunings]
-    rival = descend(conflict, min(starts, key=lambda fit: fit.loss), 5, held)
-    if lead(best, rival) < _SETTLED:
-        rival = descend(conflict, rival, 10, held)
-    # One that has come all the way back is no rival.
-    return np.inf if moved and alike(best, rival) else lead(best, rival)
+    rival = descend(conflict, min(starts, key=lambda fit: fit.loss), 4, held)
+    return descend(conflict, rival, 10, held) if lead(best, rival) < _SETTLED else rival

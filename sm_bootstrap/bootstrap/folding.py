@@ -17,6 +17,7 @@ from sm_bootstrap.bootstrap.search.finding import (
     in_plane,
     in_space,
     on_subgroup,
+    without_turning,
 )
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress
@@ -83,20 +84,24 @@ def _simplest(case: Case, chain: Chain) -> Case:
 
 
 def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Generator) -> Case:
-    spatial = flat.finding
+    if group == "auto" and flat.finding.conflict.keyframes.rank >= 3:
+        # A slow turn in the plane can pass for height, so against SE(2) R3 need only be as good.
+        gliding = without_turning(flat.finding, rng)
+        needed = -CLEARLY if flat.finding.group == "SE2" else CLEARLY
+        if lead(gliding.fit, flat.finding.fit) > needed:
+            case = examine(gliding, chain, flat)
+            if case.strength > CONVINCING / 2:
+                return case
+
+    findings, case = [], flat
     for _ in range(_ATTEMPTS):
-        found = in_space(spatial, rng)
-        spatial = found if spatial is flat.finding else _best([spatial, found])
-        ahead = lead(spatial.fit, flat.finding.fit)
-        if group == "auto" and ahead < -CLEARLY:
-            return flat
-        case = examine(spatial, chain, flat)
-        case = _simplest(case, chain) if group == "auto" else case
-        # A slow turn in the plane can pass for height, so R3 need only be as good.
-        level = case.finding.group == "R3" and case.strength > flat.strength
-        if group == "auto" and ahead < CLEARLY and not level:
-            return flat
-        if case.convincing:
+        findings.append(in_space(findings[-1] if findings else flat.finding, rng))
+        spatial = _best(findings)
+        if group == "SE3":
+            case = examine(spatial, chain, flat)
+        elif lead(spatial.fit, flat.finding.fit) > CLEARLY:
+            case = _simplest(examine(spatial, chain, flat), chain)
+        if case.convincing or (case is flat and flat.revisits > CONVINCING):
             break
     return case
 

@@ -1,18 +1,38 @@
-"""Two channels that go round an ellipse, as those of a compass or a pose tracker do."""
+"""A heading read from two channels that go round an ellipse, as a compass' or a tracker's do."""
 
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from sm_bootstrap.common import Array
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 
 #: How far off the ellipse the samples of a full turn may lie, as a share of its radius.
 _TOLERANCE = 0.05
 _SHORTEST_ARC = 1.0
+#: Headings are compared this many samples apart, which dwarfs the jitter between the two clocks.
+_SPAN = 16
+#: The most of a heading's changes that the inputs may leave unexplained.
+_UNEXPLAINED = 0.05
 
 
-def find_dial(channels: Array) -> tuple[Array, tuple[int, int]] | None:
-    """The unwrapped angle on the best such ellipse, and the two of ``channels`` that trace it."""
+@dataclass(frozen=True, eq=False)
+class Dial:
+    #: Rows of the course, and the unwrapped heading at each, up to its sign.
+    rows: Array
+    heading: Array
+    #: The two channels that show it.
+    pair: tuple[int, int]
+
+    def changes(self, keyframes: Keyframes) -> tuple[Array, Array]:
+        """The summed inputs and the change of heading, over every run of ``_SPAN`` samples."""
+        totals = keyframes.totals[self.rows]
+        return totals[_SPAN:] - totals[:-_SPAN], self.heading[_SPAN:] - self.heading[:-_SPAN]
+
+
+def find_dial(keyframes: Keyframes, rows: Array, channels: Array) -> Dial | None:
+    """The best ellipse among ``channels``, if the inputs explain the angle on it."""
     best, least = None, 1.0
     for pair in combinations(range(len(channels)), 2):
         circle = _as_circle(channels[list(pair)].T)
@@ -23,15 +43,37 @@ def find_dial(channels: Array) -> tuple[Array, tuple[int, int]] | None:
         # A short piece of any smooth curve is nearly an ellipse, so it has to fit far better.
         misfit = np.std(np.abs(circle)) / (_TOLERANCE * min(arc / (2 * np.pi), 1) ** 4 + 1e-300)
         if arc > _SHORTEST_ARC and misfit < least:
-            best, least = (angle, pair), misfit
+            dial = Dial(rows, angle, pair)
+            inputs, seen = dial.changes(keyframes)
+            turn, weights = turn_row([dial], keyframes)
+            errors, seen = (seen - inputs @ turn) * weights, seen * weights
+            if errors @ errors < _UNEXPLAINED * seen @ seen:
+                best, least = dial, misfit
     return best
+
+
+def turn_row(dials: list[Dial], keyframes: Keyframes) -> tuple[Array, Array]:
+    """The turn row that explains the dials best, and the weight that each change had in it."""
+    parts = [dial.changes(keyframes) for dial in dials]
+    inputs = np.vstack([part[0] for part in parts])
+    guide = np.linalg.lstsq(*parts[0], rcond=None)[0]
+    seen = np.concatenate([seen * np.copysign(1, seen @ own @ guide) for own, seen in parts])
+    weights = np.ones(len(seen))
+    for _ in range(4):
+        turn = np.linalg.lstsq(inputs * weights[:, None], seen * weights, rcond=None)[0]
+        weights = tolerant(seen - inputs @ turn)
+    return turn, weights
+
+
+def tolerant(errors: Array) -> Array:
+    """Weights under which a few gross errors do little harm: trackers drop out and angles wrap."""
+    return 1 / np.sqrt(1 + errors**2 / (50 * np.median(errors**2) + 1e-12))
 
 
 def _as_circle(points: Array) -> Array | None:
     """The points as complex numbers, mapped so that their conic is the unit circle."""
-    points, spread, _ = np.linalg.svd(
-        (points - points.mean(0)) / points.std(0), full_matrices=False
-    )
+    standard = (points - points.mean(axis=0)) / points.std(axis=0)
+    points, spread, _ = np.linalg.svd(standard, full_matrices=False)
     if spread[1] < 0.02 * spread[0]:
         return None
     x, y = points.T * np.sqrt(len(points))

@@ -6,6 +6,7 @@ together with the linear function as their canonical correlation. Both are compa
 over a few keyframes, so that drift does not count.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,13 +14,13 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from sm_bootstrap.common import Array
-from sm_bootstrap.mapping.dial import find_dial
+from sm_bootstrap.mapping.dial import Dial, find_dial, tolerant, turn_row
 from sm_bootstrap.mapping.predictive.course import ATTITUDE, NO_AXES
-from sm_bootstrap.mapping.predictive.keyframes import Keyframes, Stream
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Score, Tuning
 
-#: Changes are taken over this many samples; those of a dial over more, as drift cannot turn them.
-SPAN, _DIAL_SPAN = 4, 16
+#: Changes are taken over this many samples.
+SPAN = 4
 #: A window is short enough for heading not to drift far within it.
 _WINDOW, _SHORTEST, _MOST_WINDOWS = 320, 60, 8
 _KNOTS = 4
@@ -36,35 +37,32 @@ class Window:
     values: Array
     #: For each channel, the changes of every warp that it may have, ``(changes, warps)``.
     warps: tuple[Array, ...]
-    #: The heading up to its sign, where two further channels show it on a dial.
-    heading: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
     keyframes: Keyframes
     windows: tuple[Window, ...]
+    dials: tuple[Dial, ...]
 
     @classmethod
     def over(cls, keyframes: Keyframes) -> "Trend":
-        parts = [
-            (stream, part)
-            for stream in keyframes.streams
-            for first, count in zip(*np.unique(stream.first, return_counts=True), strict=True)
-            for part in np.array_split(first + np.arange(count), -(-count // _WINDOW))
-            if stream.raw is not None and len(part) >= _SHORTEST
-        ]
-        windows = (_window(keyframes, *part) for part in parts[:: len(parts) // _MOST_WINDOWS + 1])
-        return cls(keyframes, tuple(w for w in windows if w.warps or w.heading is not None))
+        parts, dials = [], []
+        for rows, raw in _smooth_stretches(keyframes):
+            if dial := find_dial(keyframes, rows, raw):
+                dials.append(dial)
+                raw = np.delete(raw, dial.pair, axis=0)
+            cuts = np.array_split(np.arange(len(rows)), -(-len(rows) // _WINDOW))
+            parts += [(rows[cut], raw[:, cut][_varied(raw[:, cut])]) for cut in cuts]
+        parts = [part for part in parts if len(part[1])]
+        parts = parts[:: len(parts) // _MOST_WINDOWS + 1]
+        windows = tuple(Window(rows, raw, tuple(map(_warps, raw))) for rows, raw in parts)
+        return cls(keyframes, windows, tuple(dials))
 
     @cached_property
     def dial_turn(self) -> Array | None:
         """The turn row according to the dials, if there are any."""
-        dials = [(w.rows, w.heading) for w in self.windows if w.heading is not None]
-        if not dials:
-            return None
-        turns = np.array([_regress(self.keyframes, *dial)[0] for dial in dials])
-        return np.copysign(1, turns @ turns[0]) @ turns / len(turns)
+        return turn_row(list(self.dials), self.keyframes)[0] if self.dials else None
 
     def _folded(self, matrix: Array, axes: Array) -> tuple[Array, Array]:
         """A dial knows the heading far better than the other channels, so they get to follow it."""
@@ -80,9 +78,9 @@ class Trend:
             changes = _changes(_features(table[window.rows]))
             good = [k for k, w in enumerate(window.warps) if _fit(w, changes)[2] < _UNEXPLAINED]
             warps = tuple(window.warps[k] for k in good)
-            if good or window.heading is not None:
+            if good:
                 windows.append(replace(window, values=window.values[good], warps=warps))
-        return Trend(self.keyframes, tuple(windows))
+        return replace(self, windows=tuple(windows))
 
     def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
         table, leverage = self._folded(matrix, axes)
@@ -108,31 +106,29 @@ class Trend:
                 free = _span(np.hstack([warps, changes]) * weights[:, None])
                 along = np.outer(errors, errors @ moved) / (errors @ errors)
                 add(window.rows, errors, moved - free @ (free.T @ moved) + along, variance)
-            if window.heading is not None:
-                seen = _changes(window.heading, _DIAL_SPAN)
-                turned = _changes(self.keyframes.totals[window.rows], _DIAL_SPAN) @ matrix[5]
-                errors = np.copysign(1, seen @ turned) * seen - turned
-                variance = np.mean(errors**2) + 1e-8
-                add(window.rows, errors, _changes(levers[:, 5], _DIAL_SPAN), variance)
+        for dial in self.dials:
+            inputs, seen = dial.changes(self.keyframes)
+            seen = seen * np.copysign(1, seen @ inputs @ matrix[5])
+            turn = np.copysign(1, self.dial_turn @ matrix[5]) * np.asarray(self.dial_turn)
+            weights = tolerant(seen - inputs @ turn)
+            errors = (seen - inputs @ matrix[5]) * weights
+            moved = np.kron(axes == 5, inputs * weights[:, None])
+            add(dial.rows, errors, moved, np.mean(errors**2) + 1e-8)
         return Score(losses, slopes, curvature, tuning)
 
 
-def _window(keyframes: Keyframes, stream: Stream, part: Array) -> Window:
-    raw = np.asarray(stream.raw)[:, part]
-    smooth = [
-        np.isfinite(values).all() and len(np.unique(values)) > len(part) // 8 for values in raw
-    ]
-    raw, heading, rows = raw[smooth], None, stream.rows[part]
-    if (dial := find_dial(raw)) and _regress(keyframes, rows, dial[0])[1] < _UNEXPLAINED:
-        raw, heading = np.delete(raw, dial[1], axis=0), dial[0]
-    return Window(rows, raw, tuple(map(_warps, raw)), heading)
+def _smooth_stretches(keyframes: Keyframes) -> Iterator[tuple[Array, Array]]:
+    """For each segment of each narrow stream, its rows and the channels that could follow a pose."""
+    for stream in keyframes.streams:
+        for first, count in zip(*np.unique(stream.first, return_counts=True), strict=True):
+            if stream.raw is not None and count >= _SHORTEST:
+                raw = stream.raw[:, first : first + count]
+                yield stream.rows[first : first + count], raw[_varied(raw)]
 
 
-def _regress(keyframes: Keyframes, rows: Array, heading: Array) -> tuple[Array, float]:
-    """The turn row that explains a heading best, and the share that it leaves unexplained."""
-    inputs, seen = _changes(keyframes.totals[rows], _DIAL_SPAN), _changes(heading, _DIAL_SPAN)
-    turn = np.linalg.lstsq(inputs, seen, rcond=None)[0]
-    return turn, float(np.square(seen - inputs @ turn).sum() / (seen @ seen))
+def _varied(raw: Array) -> Array:
+    levels = np.count_nonzero(np.diff(np.sort(np.nan_to_num(raw, posinf=0, neginf=0))), axis=1)
+    return np.isfinite(raw).all(axis=1) & (levels > min(raw.shape[1] // 8, 40))
 
 
 def _features(poses: Array) -> Array:
@@ -140,8 +136,8 @@ def _features(poses: Array) -> Array:
     return np.column_stack([poses[:, :2], cos * cos - sin * sin, 2 * sin * cos])
 
 
-def _changes(values: Array, span: int = SPAN) -> Array:
-    return values[span:] - values[:-span]
+def _changes(values: Array) -> Array:
+    return values[SPAN:] - values[:-SPAN]
 
 
 def _warps(values: Array) -> Array:
@@ -170,6 +166,5 @@ def _fit(warps: Array, changes: Array) -> tuple[Array, Array, float, Array]:
         best = np.linalg.eigh(overlap.T @ overlap)[1][:, -1] * np.sqrt(len(changes))
         linear = to_basis @ overlap @ best
         errors = warped @ best - pose @ linear
-        if again:  # Trackers drop out and angles wrap.
-            weights = 1 / np.sqrt(1 + errors**2 / (50 * np.median(errors**2) + 1e-12))
+        weights = tolerant(errors) if again else weights
     return errors + 1e-12, weights, float(errors @ errors) / len(errors) + 1e-8, linear

@@ -54,16 +54,24 @@ def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> 
     conflict = sketched(keyframes, 800 if rank > 3 else 350)
     starts = _random_starts(conflict, SPATIAL, 4 * rank, rng)
     starts += [_mutant(conflict, replace(flat, axes=SPATIAL), rng) for _ in range(2)]
-    # A robot that does not turn, or does nothing else, is far from every random start.
-    for rows in (np.eye(6, rank), 0.7 * np.eye(6, rank, -3), 1.4 * np.eye(6, rank, -3)):
-        starts.append(Fit(rows, SPATIAL, Tuning(_LOST)))
+    for size in np.geomspace(0.4, 1.5, 6 if rank <= 3 else 0):
+        # A robot that only turns swings its sensors' line of sight round, which acts as a position.
+        turn = size * rng.normal(size=(3, rank))
+        starts.append(Fit(np.vstack([np.cross(turn.T, [1, 0, 0]).T, turn]), SPATIAL, Tuning(_LOST)))
     return _evolve(conflict, starts, 2 * rank - 2, rng)
+
+
+def explore_translations(keyframes: Keyframes, rng: np.random.Generator) -> list[Fit]:
+    """Minima for a robot that moves through space without turning."""
+    matrices = [np.eye(6, keyframes.rank), *rng.normal(size=(keyframes.rank - 3, 6, keyframes.rank))]
+    starts = [Fit(matrix, SPATIAL, Tuning()).on(SPATIAL[:3]) for matrix in matrices]
+    return descend_all(sketched(keyframes, 800), starts, 12)[:1]
 
 
 def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend, list[Fit]] | None:
     """The channels that follow a planar pose and the minima of their conflict, if there are any."""
     trend = Trend.over(keyframes)
-    if not trend.windows or is_babbling(keyframes):
+    if not (trend.windows or trend.dials) or is_babbling(keyframes):
         return None
     if (turn := trend.dial_turn) is not None:
         turns = turn[None]
@@ -74,7 +82,9 @@ def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend
             return None
     fits = descend_all(replace(trend, windows=trend.windows[:2]), _from_turns(turns), 20)
     trend = trend.following(fits[0].matrix)
-    return (trend, distinct(descend_all(trend, distinct(fits)[:4], 20))) if trend.windows else None
+    if not (trend.windows or trend.dials):
+        return None
+    return trend, distinct(descend_all(trend, distinct(fits)[:4], 20))
 
 
 def _settled(conflict: Predictive, starts: list[Fit]) -> list[Fit]:

@@ -9,6 +9,7 @@ from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entrie
 from sm_bootstrap.bootstrap.search.explore import (
     explore_plane,
     explore_space,
+    explore_translations,
     explore_trend,
     sketched,
 )
@@ -56,6 +57,10 @@ def in_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator) -
 
 def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
     return _finding("SE3", flat.conflict, explore_space(flat.conflict.keyframes, flat.fit, rng))
+
+
+def without_turning(flat: Finding, rng: np.random.Generator) -> Finding:
+    return _finding("R3", flat.conflict, explore_translations(flat.conflict.keyframes, rng))
 
 
 def on_subgroup(finding: Finding) -> Finding | None:

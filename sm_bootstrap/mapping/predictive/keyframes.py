@@ -185,18 +185,18 @@ def _merged(steps: Array, rows: Array) -> Array:
 def _whitening(steps: Array) -> tuple[Array, Array]:
     """Rows that turn the inputs into uncorrelated ones of equal size, and the way back."""
     # Sums over several rows, because at a high rate single rows are mostly encoder rounding.
-    sums = np.add.reduceat(steps, np.arange(0, len(steps), max(1, len(steps) // 1000)))
+    sums = np.add.reduceat(steps, np.arange(0, len(steps), max(1, len(steps) // 500)))
     size = np.abs(sums).max(axis=0, initial=0)
     series, strength, directions = np.linalg.svd(
         sums / np.where(size > 0, size, 1), full_matrices=False
     )
     share = strength / strength.max(initial=1e-300)
-    # Two wheels that mostly agree still steer, unless their difference is only rounding.
+    # A weak combination that does not persist as the strongest does is rounding or jitter. One that
+    # does persist is slip, unless it is the second: two wheels that mostly agree still steer.
     persistence = (series[1:] * series[:-1]).sum(axis=0)
-    steers = (
-        (np.arange(len(share)) == 1) & (share > 1e-7) & (persistence > persistence[:1] / 3 - 0.1)
-    )
-    kept = (share > _UNEXCITED) | steers
+    persists = persistence > persistence[:1] / 2 - 0.15
+    least = np.where(np.arange(len(share)) < 2, 1e-7, _UNEXCITED)
+    kept = share > np.where(persists, least, 3 * _UNEXCITED)
     driven = (directions[kept] * strength[kept, None] * size).T
     return np.linalg.pinv(driven), driven
 
