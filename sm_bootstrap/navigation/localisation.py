@@ -1,0 +1,96 @@
+"""Finding the robot on a map, from samples and motor inputs alone."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.navigation.maps import Map, checked_poses
+from sm_bootstrap.navigation.odometry import rescaled
+from sm_bootstrap.navigation.particles import Particles, scattered
+
+_SEARCHING, _FOLLOWING = 8000, 300
+#: A feature is used again only after this much motion, so that standing still proves nothing.
+_FRESH = 0.15
+#: The robot is found when this share of the particles agrees and samples have spoken for them.
+_AGREED, _PROOF = 0.9, 8.0
+#: It is lost when samples have spoken against them by this many nats since they last did well.
+_DOUBT = 15.0
+
+
+class Localiser:
+    """A particle filter that starts anywhere on the map, or at ``start`` if that is known."""
+
+    def __init__(self, chart: Map, start: ArrayLike | None = None, seed: int = 0) -> None:
+        self.map, self._rng = chart, np.random.default_rng(seed)
+        #: The share of the particles that agree with ``pose``.
+        self.confidence = 0.0
+        self.reset(start)
+
+    def reset(self, start: ArrayLike | None = None) -> None:
+        """Forget where the robot is, or take it to be at ``start``."""
+        chart = self.map
+        if start is None:
+            places = chart.natural(chart.poses)
+            self._particles = scattered(chart.field, places, _SEARCHING, self._rng)
+        else:
+            poses = np.tile(chart.natural(checked_poses(chart.group, start)), (_FOLLOWING, 1))
+            self._particles = Particles(chart.field, poses, self._rng)
+        self._support = 0.0 if start is None else _PROOF
+        self._doubt, self._idle = 0.0, np.full(len(chart.kernels), _FRESH)
+        #: Whether ``pose`` can be relied on.
+        self.found = False
+        self._conclude()
+
+    def update(self, executed: ArrayLike, sample: ArrayLike | None = None) -> Array:
+        """Take in the input executed since the last call and the sample after it. Returns ``pose``."""
+        chart = self.map
+        executed = _row("input", executed, chart.input_names)
+        if not (abs(executed) < 1e30).all():
+            raise InputError("an executed input must be finite")
+        values = np.full(len(self._idle), np.nan)
+        if sample is not None:
+            values = chart.features.encode(_row("sample", sample, chart.channel_names)[None])[0]
+        twist = chart.natural(chart.matrix @ executed)
+        motion = np.linalg.norm(twist)
+        # The floor keeps the particles varied, and able to follow the map's own small errors.
+        self._particles.move(
+            chart.group.exp(twist), np.sqrt(motion * (chart.drift + V["floor"] ** 2))
+        )
+        self._idle += motion
+        values[self._idle < _FRESH] = np.nan
+        self._idle[values == values] = 0
+        count = len(self._particles.poses)
+        count = max(_FOLLOWING, count // 2) if self.confidence > 0.5 else max(1500, count * 9 // 10)
+        evidence = self._particles.update(values, count)
+        self._support, self._doubt = self._support + evidence, max(self._doubt - evidence, 0.0)
+        if self._doubt > _DOUBT * np.sqrt(max(len(values) / 4, 1)):
+            self.reset()
+        else:
+            self._conclude()
+        return self.pose
+
+    @property
+    def spread(self) -> float:
+        """The root mean square distance of the particles from their mean."""
+        positions = self.map.group.position(self._particles.poses)
+        return self.map.length * float(np.sqrt(positions.var(axis=0).sum()))
+
+    def _conclude(self) -> None:
+        radius = max(1.0, self.map.occupancy.stride / self.map.length)
+        centre, self.confidence = self._particles.mode(radius)
+        #: The best guess at the robot's pose.
+        self.pose: Array = rescaled(self.map.group, centre, self.map.length)
+        self.found = self.confidence > (0.3 if self.found else _AGREED) and (
+            self.found or self._support >= _PROOF
+        )
+
+
+V = dict(floor=0.02)
+
+
+def _row(what: str, values: ArrayLike, names: tuple[str, ...]) -> Array:
+    row = np.array(values, float)
+    if row.shape != (len(names),):
+        raise InputError(f"this map needs {len(names)} numbers in each {what}, not {row.size}")
+    return row
