@@ -20,10 +20,13 @@ from sm_bootstrap.errors import InputError
 
 #: The model grows with the square of the channels, so wider sensors are thinned evenly.
 MAX_CHANNELS = 64
-#: The share of the best control that is executed, which averages out sensor noise.
-_GAIN = 0.5
+#: Steps at rest over which a goal is remembered, since its noise would be the return's error.
+_DWELL = 4
+#: The share of the best control that is executed. It falls from the first to the second, which
+#: averages out sensor noise near the goal.
+_GAINS = 0.8, 0.2
 #: A return ends when the goal seems this near, in steps, or after so many controls.
-_ARRIVED, _PATIENCE = 0.01, 25
+_ARRIVED, _PATIENCE = 0.005, 25
 #: Pulls the model towards one that is linear in the motors alone.
 _RIDGE = 0.02
 #: The share of a feature's changes that may be left unpredicted. One feature for each input is
@@ -122,15 +125,16 @@ class Servo(Learner):
         chain = yield from self.babble(babbler.act, self.babbling)
         self.model = fit_bilinear(chain)
         for _ in range(self.rounds):
-            goal, row = self.seen.sample, self.row
+            standing = yield from self.babble(lambda _: np.zeros(self.body.inputs), _DWELL)
+            goal, row = standing.samples.mean(axis=0), self.row
             yield from self.babble(Simple(self.body, self.rng).act, self.away)
             yield from self._return_to(goal, self.model)
             self.returns.append((row, self.row))
 
     def _return_to(self, goal: Array, model: BilinearModel) -> Doing[None]:
-        for _ in range(_PATIENCE * self.away):
+        for gain in np.geomspace(*_GAINS, _PATIENCE * self.away):
             control = model.towards(self.seen.sample, goal)
             steps = float(np.linalg.norm(control)) / self.body.step
             if steps < _ARRIVED:
                 return
-            yield control * min(_GAIN, 1 / steps)
+            yield control * min(gain, 1 / steps)
