@@ -48,6 +48,9 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
     case = examine(_best([in_plane(frames, hints, rng) for frames in variants]), chain)
     if group == "auto":
         case = _simplest(case, chain)
+    if case.finding.group == "SE2" and not case.convincing and is_babbling(variants[0]):
+        again = in_plane(case.finding.conflict.keyframes, [case.finding.fit], rng, babbled=900)
+        case = examine(again, chain, case) if lead(again.fit, case.finding.fit) > 1 else case
     if group == "SE3" or (group == "auto" and _may_be_spatial(case)):
         progress("searching space", 0.4)
         case = _spatial_if_better(case, chain, group, rng)
@@ -85,10 +88,10 @@ def _simplest(case: Case, chain: Chain) -> Case:
 
 def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Generator) -> Case:
     if group == "auto" and flat.finding.conflict.keyframes.rank >= 3:
-        # A slow turn in the plane can pass for height, so against SE(2) R3 need only be as good.
         gliding = without_turning(flat.finding, rng)
-        needed = -CLEARLY if flat.finding.group == "SE2" else CLEARLY
-        if lead(gliding.fit, flat.finding.fit) > needed:
+        # A very slow turn in the plane can pass for height, and even fit a little better.
+        disguised = flat.finding.group == "SE2" and flat.finding.barely_turns
+        if disguised or lead(gliding.fit, flat.finding.fit) > CLEARLY:
             case = examine(gliding, chain, flat)
             if case.strength > CONVINCING / 2:
                 return case

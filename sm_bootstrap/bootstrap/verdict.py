@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import null_space, orth
+from scipy.special import chdtri
 
 from sm_bootstrap.bootstrap.convention import frame_free
 from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
@@ -12,8 +13,10 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 
-#: The largest relative standard error that is called known. Three of them stay under 5%.
-_PRECISE = 0.016
+#: A matrix is known if the chance that it is more than 5% off is under one in 500. For an error
+#: with one degree of freedom, that is this relative standard error.
+_RISK = 0.002
+_PRECISE = 0.05 / np.sqrt(chdtri(1, _RISK))
 
 LOOPS = (
     "Drive several closed loops that cross each other, turning both ways, such as figures of eight."
@@ -119,28 +122,33 @@ def _doubt(case: Case) -> str:
 
 
 def _error(model: Model, driven: Array, rows: slice) -> float:
-    """The relative standard error of some rows, per unit of input or as driven, whichever is worse."""
+    """The relative error of some rows, per unit of input or as driven, whichever is worse.
+
+    An error spread over many entries strays less far from its mean, and is discounted for that.
+    """
     errors = [0.0]
     for inputs in (np.eye(len(driven)), driven):
+        blocks = np.einsum("ac,iajb,bd->icjd", inputs, _covariance(model, rows), inputs)
         if size := np.linalg.norm(model.matrix[rows] @ inputs):
-            errors.append(
-                np.sqrt(np.trace(inputs.T @ _column_covariance(model, rows) @ inputs)) / size
-            )
+            variance = np.einsum("icic", blocks)
+            freedom = max(variance**2 / (np.square(blocks).sum() + 1e-300), 1)
+            discount = chdtri(freedom, _RISK) / (freedom * chdtri(1, _RISK))
+            errors.append(np.sqrt(max(variance, 0) * discount) / size)
     return float(max(errors))
 
 
-def _column_covariance(model: Model, rows: slice) -> Array:
+def _covariance(model: Model, rows: slice) -> Array:
+    """Of some rows, by row, column, row and column."""
     covariance = model.covariance
     if model.scale != "scan":  # A scan measures the length unit, so there its error counts.
         covariance = frame_free(model.parent, model.matrix, covariance)
-    blocks = covariance.reshape(2 * model.matrix.shape)
-    return np.einsum("iaib->ab", blocks[rows, :, rows])
+    return covariance.reshape(2 * model.matrix.shape)[rows, :, rows]
 
 
 def _sure_combinations(model: Model, driven: Array) -> Array:
-    turning = slice(model.parent.space, None)
-    basis = orth(driven)
-    variances, directions = np.linalg.eigh(basis.T @ _column_covariance(model, turning) @ basis)
+    turning, basis = slice(model.parent.space, None), orth(driven)
+    by_column = np.einsum("iaib->ab", _covariance(model, turning))
+    variances, directions = np.linalg.eigh(basis.T @ by_column @ basis)
     sure = variances < (_PRECISE * np.linalg.norm(model.matrix[turning]) / 3) ** 2
     return (basis @ directions[:, sure]).T
 

@@ -35,9 +35,11 @@ def sketched(keyframes: Keyframes, babbled: int) -> Predictive:
     return Predictive(keyframes.head(1500).lighter(1200), 300)
 
 
-def explore_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator) -> list[Fit]:
-    """Distinct minima on SE(2), the best first."""
-    conflict, rank = sketched(keyframes, 350), keyframes.rank
+def explore_plane(
+    keyframes: Keyframes, hints: list[Fit], babbled: int, rng: np.random.Generator
+) -> list[Fit]:
+    """Distinct minima on SE(2), the best first. Of babbling, ``babbled`` keyframes are used."""
+    conflict, rank = sketched(keyframes, babbled), keyframes.rank
     babbling = is_babbling(keyframes)
     turns = np.geomspace(0.03, 3, 16)[:, None] if rank == 1 else np.empty((0, rank))
     if rank > 1 and (merit := scan.closing(keyframes.head(conflict.keyframes.travel[-1]))):
@@ -63,7 +65,10 @@ def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> 
 
 def explore_translations(keyframes: Keyframes, rng: np.random.Generator) -> list[Fit]:
     """Minima for a robot that moves through space without turning."""
-    matrices = [np.eye(6, keyframes.rank), *rng.normal(size=(keyframes.rank - 3, 6, keyframes.rank))]
+    matrices = [
+        np.eye(6, keyframes.rank),
+        *rng.normal(size=(keyframes.rank - 3, 6, keyframes.rank)),
+    ]
     starts = [Fit(matrix, SPATIAL, Tuning()).on(SPATIAL[:3]) for matrix in matrices]
     return descend_all(sketched(keyframes, 800), starts, 12)[:1]
 

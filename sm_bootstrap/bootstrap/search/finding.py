@@ -40,6 +40,12 @@ class Finding:
             return Predictive(self.conflict.keyframes.head(2000).lighter(1500), 400)
         return self.conflict
 
+    @property
+    def barely_turns(self) -> bool:
+        """Whether the robot keeps facing much the same way for the whole log."""
+        headings = self.quick.keyframes.totals @ self.fit.matrix[3:].T
+        return bool(headings.std(axis=0).max() < 0.5)
+
     def settled(self) -> "Finding":
         """With the fit converged and measured on ``quick``, ready to be compared."""
         return replace(self, fit=descend(self.quick, self.fit, 20))
@@ -51,8 +57,10 @@ def by_trend(keyframes: Keyframes, rng: np.random.Generator) -> Finding | None:
     return found and _finding("SE2", *found)
 
 
-def in_plane(keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator) -> Finding:
-    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, rng))
+def in_plane(
+    keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator, babbled: int = 350
+) -> Finding:
+    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, babbled, rng))
 
 
 def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
