@@ -19,7 +19,7 @@ from sm_bootstrap.report.style import FAINT, drawing, png
 #: Of a wide sensor, only this many channels are tried as the colour.
 _CANDIDATES = 48
 #: Without its palest yellow, which is lost on white.
-_COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0, 0.88, 256)))
+COLOURS = ListedColormap(colormaps["plasma"](np.linspace(0, 0.88, 256)))
 
 
 def write_picture(path: str | Path, model: Model, chain: Chain) -> None:
@@ -34,11 +34,11 @@ def draw_folds(model: Model, chain: Chain) -> Figure:
     drive = model.drive(chain)[rows]
     before, after = (
         group.position(group.fold(drive @ matrix.T))
-        for matrix in (_face_value(model, chain), model.matrix)
+        for matrix in (face_value(model, chain), model.matrix)
     )
     samples = chain.samples[rows]
-    channel = _clearest_channel(samples, after)
-    shown, ranks = _ranked(samples[:, channel]) if channel is not None else (np.arange(0), [])
+    channel = clearest_channel(samples, after)
+    shown, ranks = ranked(samples[:, channel]) if channel is not None else (np.arange(0), [])
     found = "the best guess" if model.verdict == "undetermined" else "the matrix that was found"
     panels = {"Before: inputs taken at face value": before, f"After: folded by {found}": after}
     with drawing(10, 4.7) as figure:
@@ -49,7 +49,7 @@ def draw_folds(model: Model, chain: Chain) -> Figure:
             figure.text(0.23 + 0.47 * (place - 121), 0.95, title, ha="center", size=12)
             axes.plot(*thinned(points).T, color=FAINT, linewidth=0.5, alpha=0.7, zorder=1)
             size = np.clip(18000 / max(len(shown), 1), 6, 30)
-            dots = axes.scatter(*points[shown].T, c=ranks, s=size, cmap=_COLOURS, lw=0, zorder=2)
+            dots = axes.scatter(*points[shown].T, c=ranks, s=size, cmap=COLOURS, lw=0, zorder=2)
         if channel is not None:
             dots.set_clim(0, 1)
             bar = figure.colorbar(dots, ax=figure.axes, shrink=0.6, aspect=30, pad=0.02)
@@ -58,7 +58,7 @@ def draw_folds(model: Model, chain: Chain) -> Figure:
     return figure
 
 
-def _face_value(model: Model, chain: Chain) -> Array:
+def face_value(model: Model, chain: Chain) -> Array:
     """Each input as one axis of the body: the axis that it claims to be, or else the next one."""
     axes, count = model.parent.axes, len(model.inputs)
     in_order = ("vx", "wz") if count == 2 else axes
@@ -70,17 +70,17 @@ def _face_value(model: Model, chain: Chain) -> Array:
     return matrix
 
 
-def _ranked(values: Array) -> tuple[Array, Array]:
+def ranked(values: Array) -> tuple[Array, Array]:
     """Some of the rows that hold a sample, and each one's rank between 0 and 1."""
     rows = thinned(np.flatnonzero(np.isfinite(values)))
     return rows, rankdata(values[rows]) / (len(rows) + 1)
 
 
-def _clearest_channel(samples: Array, positions: Array) -> int | None:
+def clearest_channel(samples: Array, positions: Array) -> int | None:
     """The channel that agrees best where the two halves of the path meet, and is seldom blank."""
     scores = {}
     for channel in range(0, samples.shape[1], samples.shape[1] // _CANDIDATES + 1):
-        rows, ranks = _ranked(samples[:, channel])
+        rows, ranks = ranked(samples[:, channel])
         if len(rows) < 4 or np.ptp(ranks) == 0:
             continue
         half = len(rows) // 2
@@ -88,3 +88,6 @@ def _clearest_channel(samples: Array, positions: Array) -> int | None:
         agreement = 1 - np.mean((ranks[half:] - ranks[nearest]) ** 2) / (2 * ranks.var())
         scores[channel] = (1 + agreement) * np.isfinite(samples[:, channel]).mean() ** 0.25
     return max(scores, key=scores.__getitem__, default=None)
+
+
+_face_value, _ranked, _clearest_channel, _COLOURS = face_value, ranked, clearest_channel, COLOURS
