@@ -21,6 +21,7 @@ _MOST_CHANNELS = 2048
 _RANK = {"determined": 0, "partial": 1, "undetermined": 2}
 #: Two estimates of the turn gains that differ by more than this cannot both be right.
 _DISCORD = 0.04
+_TRAVEL_KNOWN = 0.016
 
 
 def ground(
@@ -33,6 +34,7 @@ def ground(
     spatial = model.parent.space == 3 and (sure or model.settings.get("group") == "SE3")
     if not (scans or has_array) or spatial or (sure and model.group == "SO2"):
         return model
+    chain = replace(chain, commanded=chain.commanded or (sure and model.lag > 0))
     if chain.steering is not None:
         if not sure or model.steering is None:
             return _noted(model, "Sensor flow was not used: the steering is not determined.")
@@ -154,6 +156,11 @@ def _concluded(folded: Model, chain: Chain, flow: Flow, driven: Array, scan: Sca
             f"For the scans of {scan.name} to show all motion, drive where they see corners and "
             "furniture, not only a bare corridor, and turn both ways between straight stretches."
         )
+        travel = np.kron(np.eye(2, 3), driven.T)
+        size = np.linalg.norm(travel @ model.matrix.ravel())
+        if spread(model.covariance, travel) < _TRAVEL_KNOWN * size:
+            model = replace(model, verdict="partial")
+            reason = f"How far the inputs travel is known. {reason}"
         return replace(model, reasons=(*model.reasons, reason))
     return model
 
@@ -174,9 +181,10 @@ def _from_scan(
     model: Model, flow: Flow, claim: Array | None, handed: bool, scan: Scan, placed: bool
 ) -> Model:
     matrix, pose, covariance, mirrored = in_body_frame(
-        flow, claim, handed and scan.upside_down is None
+        flow, model.inputs, claim, handed and scan.upside_down is None
     )
     x, y, yaw = np.sqrt(np.diag(covariance)[-3:].clip(0))
+    placed = placed and np.hypot(x, y) < 0.1 and yaw < 0.1
     model = replace(
         model,
         matrix=matrix,

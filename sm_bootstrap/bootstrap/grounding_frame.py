@@ -4,6 +4,8 @@ import numpy as np
 
 from sm_bootstrap.bootstrap import convention
 from sm_bootstrap.bootstrap.compare import automorphism
+from sm_bootstrap.bootstrap.drives import recognise
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE2
 from sm_bootstrap.sensing.regression import Flow, typical_moves
@@ -32,7 +34,7 @@ def spread(covariance: Array, measure: Array) -> float:
 
 
 def in_body_frame(
-    flow: Flow, claim: Array | None, may_mirror: bool
+    flow: Flow, inputs: tuple[str, ...], claim: Array | None, may_mirror: bool
 ) -> tuple[Array, Array, Array, bool]:
     """A scanner's flow in the convention's frame, but in metres and the right way round.
 
@@ -53,6 +55,9 @@ def in_body_frame(
         full = change(matrix)
         scale, hand = np.hypot(*full[0, :2]) or 1, 1 if mirrored else full[2, 2]
         rigid = np.array([[1 / scale], [hand / scale], [hand]]) * full
+        if claim is None:
+            angle = -_wheel_axis(Model("SE2", inputs, rigid @ matrix, exact, "determined"))
+            rigid = SE2.adjoint(SE2.exp([0, 0, angle])) @ rigid
         # The last column of the adjoint of a pose is (y, -x, 1).
         x, y = rigid[2, 2] * np.array([-rigid[1, 2], rigid[0, 2]])
         return np.r_[(rigid @ matrix).ravel(), x, y, np.arctan2(rigid[1, 0], rigid[0, 0])]
@@ -66,3 +71,15 @@ def in_body_frame(
         jacobian[:, k] = moved / nudges[k]
     covariance = jacobian @ flow.covariance @ jacobian.T
     return values[:-3].reshape(flow.matrix.shape), values[-3:], covariance, mirrored
+
+
+def _wheel_axis(model: Model) -> float:
+    """Forward by the wheels, for a base whose main direction of travel may be any other."""
+    drive = recognise(model)
+    if drive is None or drive.kind not in ("mecanum", "omni"):
+        return 0.0
+    if drive.kind == "mecanum":
+        return drive.forward
+    axes = 2 * len(drive.wheels)
+    angle = np.angle(np.sum([np.exp(1j * axes * wheel.bearing) for wheel in drive.wheels])) / axes
+    return float(angle) if abs(angle) < np.pi / (2 * axes) else 0.0

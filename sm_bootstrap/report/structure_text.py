@@ -77,7 +77,7 @@ def flow_listing(structure: Structure) -> Listing:
     ]
     caption = (
         "The strongest flows of information. Transfer is a share of the receiver's uncertainty, "
-        f"delays are\nin rows, the rest is in bits. {LEVEL:.0%} of unrelated pairs pass the test too."
+        f"delays are\nin rows, the rest is in bits. {LEVEL:.0%} of unrelated pairs pass too."
     )
     header = "flow", "transfer", "delay", "open loop", "closed loop", "sorting", "its delay"
     return Listing(caption if rows else "No flow of information passes the test.", header, rows)

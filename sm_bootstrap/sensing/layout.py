@@ -38,16 +38,28 @@ class Layout:
 
 def lay_out(levels: Array, correlation: Array) -> Layout:
     """The layout of one group, from its percentiles ``(rows, channels)`` and their correlations."""
-    count, signs = len(correlation), orientation(correlation)
+    signs = orientation(correlation)
+    layout, length = _arranged(levels, correlation, signs)
+    if layout.shape != "ring" and (signs < 0).any():
+        # In a bare room, opposite beams mirror each other so well that one may pass for flipped.
+        as_logged, its_length = _arranged(levels, correlation, np.ones(len(signs)))
+        if as_logged.shape == "ring" and its_length < 1.25 * length:
+            return as_logged
+    return layout
+
+
+def _arranged(levels: Array, correlation: Array, signs: Array) -> tuple[Layout, float]:
+    """The layout under these signs, and the length of the shortest path through the channels."""
+    count = len(correlation)
     distances = correlation_distance(correlation * np.outer(signs, signs)) * (1 - np.eye(count))
     if count < _FEWEST:
         positions = embedding.classical_scaling(distances, 2)
-        return Layout("point" if count == 1 else "cluster", np.arange(count), positions, signs)
+        return Layout("point" if count == 1 else "cluster", np.arange(count), positions, signs), 0.0
 
     order = shortest_order(distances)
+    along = np.r_[0, distances[order[:-1], order[1:]].cumsum()]
     shape = _shape_along(distances[np.ix_(order, order)])
     if shape == "line":
-        along = np.r_[0, distances[order[:-1], order[1:]].cumsum()]
         positions = along[:, None] / along[-1]
     elif shape == "ring":
         angles = ring_spacing(levels[:, order] * signs[order])
@@ -60,7 +72,7 @@ def lay_out(levels: Array, correlation: Array) -> Layout:
         shape = "sheet" if deep < 0.5 * wide else "cluster"
         flat = embedding.metric_scaling(points[:, :2], links, lengths)
         order, positions = np.arange(count), embedding.principal_axes(flat)
-    return Layout(shape, order, positions, signs[order])
+    return Layout(shape, order, positions, signs[order]), along[-1]
 
 
 def _shape_along(distances: Array) -> Shape | None:
@@ -75,7 +87,10 @@ def _shape_along(distances: Array) -> Shape | None:
     close = np.minimum(apart, count - apart) <= 0.75 * neighbours
     if close.mean() < 0.75:
         return None
-    return "ring" if count - 1 in others[0] and 0 in others[-1] else "line"
+    ends = others[[0, -1]] == [[count - 1], [0]]
+    # The path breaks a ring at its weakest link, where chance likenesses may crowd one end.
+    like_the_rest = distances[0, -1] < 1.25 * np.diagonal(distances, 1).max()
+    return "ring" if ends.any(axis=1).all() or (ends.any() and like_the_rest) else "line"
 
 
 def _links(distances: Array, neighbours: int) -> Array:

@@ -39,13 +39,15 @@ def find_primitives(chain: Chain, sensor: Sensor) -> list[Primitive]:
     if not moves.any():
         return []
     units = np.sqrt(np.mean(moves**2, axis=0)) + 1e-300
-    fields = _motion_fields(sensor, np.nan_to_num(before), np.nan_to_num(after))
-    fields = fields.reshape(len(pairs), -1)
+    before, after = np.nan_to_num(before), np.nan_to_num(after)
+    fields = _motion_fields(sensor, before, after).reshape(len(pairs), -1)
     # A field's noise grows with the field, and that of quick turns would drown the travel.
     noise = np.linalg.norm(fields, axis=1, keepdims=True)
     noise += noise.mean() + 1e-300
     averages, _, rank, _ = np.linalg.lstsq(moves / units / noise, fields / noise, 0.02)
     motors, sizes, components = np.linalg.svd(averages, full_matrices=False)
+
+    changes = np.linalg.lstsq(moves / units, after - before, 0.02)[0] / units[:, None]
 
     primitives = []
     for motor, size, component in zip(motors.T[:rank], sizes[sizes > 0], components, strict=False):
@@ -53,7 +55,9 @@ def find_primitives(chain: Chain, sensor: Sensor) -> list[Primitive]:
         sign = np.sign(motor[np.abs(motor).argmax()])
         field = sign * component.reshape(sensor.positions.shape) * np.sqrt(len(sensor.channels))
         share = float(size**2 / (sizes @ sizes))
-        primitives.append(Primitive(_name(sensor, field), sign * motor, field, share))
+        primitives.append(
+            Primitive(_name(sensor, field, motor @ changes), sign * motor, field, share)
+        )
     return primitives
 
 
@@ -79,8 +83,11 @@ def _motion_fields(sensor: Sensor, before: Array, after: Array) -> Array:
     return np.tensordot(fields, pooling / (neighbours + 1), (1, 1)).swapaxes(1, 2)
 
 
-def _name(sensor: Sensor, field: Array) -> str:
-    """The family of patterns that explains most of a field, if one explains enough."""
+def _name(sensor: Sensor, field: Array, change: Array) -> str:
+    """The family of patterns that explains most of a field, if one explains enough.
+
+    ``change`` is what the action adds to each channel on average.
+    """
     places = sensor.positions - sensor.positions.mean(axis=0)
     shifts = [np.broadcast_to(axis, places.shape) for axis in np.eye(places.shape[1])]
     if sensor.shape == "line":
@@ -91,12 +98,17 @@ def _name(sensor: Sensor, field: Array) -> str:
     else:
         families = {"turn": [_quarter_turn(places)], "travel": shifts, "zoom": [places]}
 
-    def explained(name: str) -> float:
-        basis = np.linalg.qr(np.column_stack([pattern.ravel() for pattern in families[name]]))[0]
-        return float(np.square(field.ravel() @ basis).sum() / np.square(field).sum())
+    best = max(families, key=lambda name: _explained(field, families[name]))
+    if _explained(field, families[best]) > 0.4:
+        return best
+    # The flow of travel is faint beside that of long turns, but ranges also shrink on one side.
+    one_sided = sensor.shape == "ring" and _explained(change, list(sensor.positions.T)) > 0.6
+    return "travel" if one_sided else "other"
 
-    best = max(families, key=explained)
-    return best if explained(best) > 0.4 else "other"
+
+def _explained(values: Array, patterns: list[Array]) -> float:
+    basis = np.linalg.qr(np.column_stack([pattern.ravel() for pattern in patterns]))[0]
+    return float(np.square(values.ravel() @ basis).sum() / (np.square(values).sum() + 1e-300))
 
 
 def _quarter_turn(vectors: Array) -> Array:

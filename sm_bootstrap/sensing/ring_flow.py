@@ -43,7 +43,7 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
         ranked = np.union1d(background, pairs)
         return _evened(ring.images(chain, ranked), slots)[np.searchsorted(ranked, pairs.T)]
 
-    flow = rough_fit(_best_shifts(pairs, *images(pairs)), timeline, 1.0, chain.times is not None)
+    flow = rough_fit(_best_shifts(pairs, *images(pairs)), timeline, 1.0)
     # The first fit finds how much travel changes the view, which the choice of pairs needs.
     flow, _ = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
     pairs = wide_pairs(chain, timeline, rows, flow, max(0.3, 4 * np.pi / slots.sum()), 300)

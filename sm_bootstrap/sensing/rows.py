@@ -18,6 +18,14 @@ def thinned(items: Array, most: int) -> Array:
     return items[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
+def in_runs(items: Array, most: int, length: int) -> Array:
+    """Like ``thinned``, but in runs of ``length`` successive items."""
+    if len(items) <= most:
+        return items
+    kept = thinned(np.arange(0, len(items), length), most // length)[:, None] + np.arange(length)
+    return items[kept[kept < len(items)]]
+
+
 def sampled_rows(chain: Chain, columns: Array) -> Array:
     """The rows in which any of these channels has a sample."""
     taken = np.zeros(len(chain), bool)

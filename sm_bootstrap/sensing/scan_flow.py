@@ -11,14 +11,14 @@ from sm_bootstrap.sensing.rows import sampled_rows
 from sm_bootstrap.sensing.scan_fit import fine_fit, rough_fit
 from sm_bootstrap.sensing.timeline import Timeline
 
-#: How far the view changes between matched scans, in radians, and how many pairs to match. Wide
-#: pairs measure best, but only a good guess can match them.
-_STAGES = ((0.15, 100), (0.4, 150), (0.4, 300))
+#: How far the view changes between matched scans, in radians; the most pairs; and the steps of the
+#: fit. Wide pairs measure best, but only a good guess can match them.
+_STAGES = ((0.15, 100, 3), (0.4, 150, 3), (0.6, 300, 14))
 
 
 def scan_flow(chain: Chain, scan: Scan, progress: Progress = silent) -> Flow | None:
     """The motion of an upright scanner, or None where too few of its scans match."""
-    timeline, timed = Timeline(chain), chain.times is not None
+    timeline = Timeline(chain)
     rows = sampled_rows(chain, chain.columns(scan.channels))
     pairs = short_pairs(chain, timeline, rows)
     if len(pairs) < FEWEST_PAIRS:
@@ -27,10 +27,10 @@ def scan_flow(chain: Chain, scan: Scan, progress: Progress = silent) -> Flow | N
     matches = clouds.match(pairs)
     if len(matches.pairs) < FEWEST_PAIRS:
         return None
-    flow = rough_fit(matches, timeline, clouds.depth, timed)
+    flow = rough_fit(matches, timeline, clouds.depth)
 
-    sweep = scan.time_increment * len(scan.channels) * timed
-    for stage, (width, most) in enumerate(_STAGES):
+    sweep = scan.time_increment * len(scan.channels) * timeline.dense
+    for stage, (width, most, steps) in enumerate(_STAGES):
         progress("matching scans", stage / len(_STAGES))
         pairs = wide_pairs(chain, timeline, rows, flow, width, most)
         if len(pairs) < FEWEST_PAIRS:
@@ -41,7 +41,7 @@ def scan_flow(chain: Chain, scan: Scan, progress: Progress = silent) -> Flow | N
         matches = clouds.match(pairs, timeline.motions(pairs, flow.matrix[None], flow.lag)[0])
         if len(matches.pairs) < FEWEST_PAIRS:
             return None
-        flow = fine_fit(matches, timeline, flow, timed)
+        flow = fine_fit(matches, timeline, flow, steps)
 
     # A match that starts from a guess tends to stay near it, so a few agree with any matrix.
     errors = matches.errors(timeline.motions(matches.pairs, flow.matrix[None], flow.lag)[0])

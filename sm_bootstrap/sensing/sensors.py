@@ -10,7 +10,7 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.sensing.canonical import percentiles
 from sm_bootstrap.sensing.grouping import Fault, find_faults, find_groups
 from sm_bootstrap.sensing.layout import Shape, lay_out
-from sm_bootstrap.sensing.rows import sampled_rows, thinned, transitions
+from sm_bootstrap.sensing.rows import in_runs, sampled_rows, thinned, transitions
 from sm_bootstrap.sensing.similarity import correlations
 
 #: Every two channels are compared, so time and memory grow with the square of this.
@@ -52,9 +52,7 @@ def find_sensors(chain: Chain, most_rows: int = _MOST_ROWS) -> list[Sensor]:
         raise InputError(f"cannot lay out {len(names)} channels; the limit is {MOST_CHANNELS}")
     rows = sampled_rows(chain, np.arange(len(names)))
     # Short runs rather than single rows, since noise is told by successive samples.
-    runs = thinned(np.arange(0, len(rows), 8), most_rows // 8)
-    kept = (runs[:, None] + np.arange(8)).ravel()
-    levels = percentiles(chain.samples[rows[kept[kept < len(rows)]]])
+    levels = percentiles(chain.samples[in_runs(rows, most_rows, 8)])
     correlation = correlations(levels)
     faults = find_faults(levels, correlation)
 

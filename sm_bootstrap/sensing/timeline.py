@@ -16,6 +16,12 @@ class Timeline:
     def __init__(self, chain: Chain) -> None:
         times = np.arange(len(chain)) if chain.times is None else chain.times
         gaps = np.diff(times, prepend=times[0]).astype(float)
+        #: The usual time from one row to the next.
+        self.period = max(float(np.median(gaps)), 1e-3)
+        #: Whether rows come so often that the speed between them is known.
+        self.dense = chain.times is not None and self.period < 0.5
+        #: Whether a lag is worth looking for.
+        self.may_lag = self.dense or (chain.times is not None and chain.commanded)
         gaps[list(chain.starts)] = _PAUSE
         self.clock = gaps.cumsum()
         self._totals = np.ascontiguousarray(chain.steps.cumsum(axis=0).T)
@@ -27,6 +33,11 @@ class Timeline:
 
     def sums(self, pairs: Array, lag: float) -> Array:
         return np.diff(self.total(pairs, lag), axis=1)[:, 0]
+
+    def rates(self, rows: Array, lag: float) -> Array:
+        """The inputs per second around each row."""
+        half = float(np.clip(self.period / 2, 0.03, 0.1))
+        return (self.total(rows, lag - half) - self.total(rows, lag + half)) / (2 * half)
 
     def motions(self, pairs: Array, matrices: Array, lag: float) -> Array:
         """Dead reckoning on SE(2) across each pair of rows: ``(matrices, pairs, 4)``."""

@@ -32,6 +32,8 @@ class Drive:
     lag: float = 0.0
     #: From the first beam of a scan to its last.
     sweep: float = 0.0
+    #: The standard deviation of the error of each scan's stamp.
+    jitter: float = 0.0
     #: People who walk beside the robot.
     people: int = 0
     #: Two bare walls, in place of a hall full of boxes.
@@ -47,7 +49,8 @@ class Drive:
 
         beams = len(lidar.names)
         shares = self.sweep * self.rate * np.arange(beams) / beams
-        swept = SE2.exp(np.roll(twists, -1, axis=0)[:, None] * shares[:, None])
+        shares = shares + self.jitter * self.rate * rng.normal(size=(len(times), 1))
+        swept = SE2.exp(np.roll(twists, -1, axis=0)[:, None] * shares[..., None])
         origins, rays = lidar.rays(SE2.as_spatial(SE2.compose(poses[:, None], swept)))
         ranges = self._world(poses[:, :2], rng).cast(origins, rays)
         for _ in range(self.people):
