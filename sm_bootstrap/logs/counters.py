@@ -90,7 +90,8 @@ def continuous_level(readings: Array) -> tuple[Array, float | None]:
     pace = np.abs(steps[~leaps]).max()
     period = wrap_period(np.abs(steps).max(), low, high, pace)
     # A level that is set anew at each step leaps too, but by any amount.
-    if not period or (np.abs(np.abs(steps) - period / 2) < period / 8).any():
+    if not period or (np.abs(np.abs(steps) - period / 2) < period / 3).any():
         return readings, None
-    level = np.unwrap(readings, period=period)
-    return level - period * np.round(np.median(level) / period), period
+    turns = np.round(steps / period).cumsum()
+    turns += np.round(np.median(readings - period * turns) / period)
+    return readings - period * turns, period

@@ -123,6 +123,9 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
             notes.append(f"A new segment starts after {cause}, at data row {places}.")
             starts |= rows
     inputs[~np.isfinite(inputs)] = 0
+    if times is not None and len(doubled := _doubled(times, values)):
+        notes.append(f"{len(doubled)} rows repeat the row before, and count as no further motion.")
+        inputs[doubled] = 0
 
     scheduled = blocked = steering = None
     if roles.scheduled:
@@ -148,6 +151,13 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
         steering_name=roles.steering[0] if roles.steering else None,
         notes=tuple(notes),
     )
+
+
+def _doubled(times: Array, values: dict[str, Array]) -> Array:
+    """Rows that were logged twice. If any other row repeats a stamp, the clock is merely coarse."""
+    rows = np.flatnonzero(np.diff(times) == 0) + 1
+    same = all(np.array_equal(v[rows], v[rows - 1], equal_nan=True) for v in values.values())
+    return rows if same else rows[:0]
 
 
 def _filled_in(column: Array, name: str, hold: bool = False) -> Array:

@@ -113,6 +113,9 @@ def _resume(file: BinaryIO, names: list[str], cell: str) -> int | None:
     start = max(len(head), size - 2 * (32 * len(names) + len(ending)))
     file.seek(start)
     tail = file.read()
+    if tail.rpartition(b"\n")[2].count(b",") == len(names) - 1:
+        tail += b"\n"  # all that the last row lacks
+        file.write(b"\n")
     whole = tail[: tail.rfind(b"\n") + 1]
     row = first[: -len(ending)] if whole.endswith(ending) else whole[:-2]
     segment = row.rpartition(b",")[2]

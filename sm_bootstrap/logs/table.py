@@ -36,8 +36,6 @@ class Table:
         check_size(bytes=path.stat().st_size)
         with path.open("rb") as stream:
             lines = sum(block.count(b"\n") for block in iter(lambda: stream.read(1 << 22), b""))
-            stream.seek(max(0, stream.tell() - 1))
-            self.ends_whole = stream.read() in b"\r\n"
         self._delimiter, self._header_line, header, self._head = self._find_header()
         self.names = [name.strip() for name in header]
         self.names[0] = self.names[0].lstrip("# ")  # as numpy.savetxt writes a header
@@ -99,6 +97,10 @@ class Table:
             above = [row for _, row in head[:first] if not _is_data(row)]
             if above:
                 header = max(above, key=_filled)
+                # A row of units may stand between; a row with any number in it is data.
+                first = [row for _, row in head].index(header) + 1
+                while not _count_numbers(head[first][1]):
+                    first += 1
                 if best is None or _filled(header) > _filled(best[2]):
                     best = delimiter, head[first][0] - 1, header, [r for _, r in head[first:]]
         if best is None:
@@ -162,10 +164,14 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
+def _count_numbers(row: list[str]) -> int:
+    values = [] if row[0][:1] == "#" else map(_number, row)
+    return sum(value is not None and not math.isnan(value) for value in values)
+
+
 def _is_data(row: list[str]) -> bool:
-    values = [_number(cell) for cell in row if cell]
-    numbers = sum(value is not None and not math.isnan(value) for value in values)
-    return numbers > 0 and numbers >= values.count(None) and row[0][:1] != "#"
+    texts = sum(_number(cell) is None for cell in row)
+    return _count_numbers(row) >= max(texts, 1)
 
 
 def _is_preamble(head: list[tuple[int, list[str]]], k: int) -> bool:

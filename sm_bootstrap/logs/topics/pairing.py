@@ -95,8 +95,9 @@ class Pairing:
         commands_due = waited > self._patience
         # A clock that advances in large steps must not end the wait before the sensor moves on.
         overdue = commands_due and self._latest.time > time
+        heard = overdue and any(track.covers(time) for track in self.inputs.values())
         for track in self.inputs.values():
-            idle = overdue and bool(track.knots) and not track.moved
+            idle = heard and bool(track.knots) and not track.moved
             if not (track.covers(time) or (commands_due if track.held else idle)):
                 return False
         others = [*self.sensors.values(), *filter(None, [self.steering])]
@@ -105,7 +106,9 @@ class Pairing:
     def _row(self, sample: Reading) -> Row | None:
         time, interval = sample.time, sample.time - self._time
         self._time = time
-        totals = {name: track.at(time) for name, track in self.inputs.items()}
+        # A joint that was announced once and never moved does not hold up those that report.
+        heard = any(track.covers(time) for track in self.inputs.values())
+        totals = {name: track.at(time, heard) for name, track in self.inputs.items()}
         known = {name: total for name, total in totals.items() if total}
         span = min(max(interval, 0.02), _LONGEST_STEP)
         readings = {name: other.take(time, span) for name, other in self.sensors.items()}

@@ -57,7 +57,7 @@ class Track:
         """The time of the first message at or after ``time``."""
         return next((knot.time for knot in self.knots if knot.time >= time), math.inf)
 
-    def at(self, time: float) -> tuple[float, int] | None:
+    def at(self, time: float, may_idle: bool = False) -> tuple[float, int] | None:
         """The total and its era, or None where the motion is unknown."""
         knots = self.knots
         while len(knots) > 1 and knots[1].time <= time:
@@ -67,7 +67,7 @@ class Track:
         start, total, era, rate, until = knots[0]
         if self.held:
             return (total + rate * (time - start), era) if time <= until else None
-        if time == start or (len(knots) == 1 and not self.moved):
+        if time == start or (may_idle and len(knots) == 1 and not self.moved):
             return total, era
         if len(knots) == 1 or knots[1].era != era:
             return None
