@@ -11,7 +11,10 @@ from sm_bootstrap.mapping.predictive.course import NO_AXES
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
 
-_TUNING_STEPS = 14
+_HORIZON = 100
+_SHARED_STEPS = 6
+#: Each hypothesis then takes steps of its own over about this many samples in all.
+_OWN_SAMPLES = 4000
 
 
 def conflicts(
@@ -23,15 +26,21 @@ def conflicts(
     hold zero.
     """
     keyframes = select_keyframes(chain)
+    predictive = Predictive(keyframes, _HORIZON)
+    matrices = [neutral(keyframes, *hypothesis) for hypothesis in hypotheses]
+    # What the kernels owe to the sensors is learned once, so that less luck goes with each fit.
+    shared = Tuning(1e-2)
+    for k in np.linspace(0, len(matrices) - 1, _SHARED_STEPS).astype(int):
+        shared = predictive.score(matrices[k], NO_AXES, shared).retuned
 
-    def conflict(hypothesis: tuple[Group, Array]) -> Array:
-        matrix, tuning = neutral(keyframes, *hypothesis), Tuning()
-        for _ in range(_TUNING_STEPS):
-            result = Predictive(keyframes).score(matrix, NO_AXES, tuning)
+    def conflict(matrix: Array) -> Array:
+        tuning = shared
+        for _ in range(np.clip(_OWN_SAMPLES // len(chain), 6, 20)):
+            result = predictive.score(matrix, NO_AXES, tuning)
             tuning = result.retuned
         return np.bincount(keyframes.chain_rows, result.losses, len(chain))
 
-    return np.array(in_parallel(conflict, hypotheses, lambda done: progress("classifying", done)))
+    return np.array(in_parallel(conflict, matrices, lambda done: progress("classifying", done)))
 
 
 def rows_of(axes: Sequence[str]) -> Array:
