@@ -22,6 +22,9 @@ Hypotheses = str | Path | Sequence[Hypothesis | ArrayLike]
 
 #: Below this probability the winner is reported as a guess.
 SURE = 0.95
+#: The least of many noisy conflicts looks better than it is. Widening their scatter by this much
+#: makes the probabilities match how often the winner is right in simulation.
+_CAUTION = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +42,15 @@ class Classification:
     def best(self) -> int:
         return int(np.argmin(self.conflicts))
 
+    @property
+    def confidence(self) -> float:
+        """The probability of the best and its ties together."""
+        return float(self.probabilities[list(self.ties)].sum())
+
     def __str__(self) -> str:
         names = (self.hypotheses[k].name for k in self.ties)
         labels = [f"{k} ({n})" if n else str(k) for k, n in zip(self.ties, names, strict=True)]
-        chance = self.probabilities[list(self.ties)].sum()
+        chance = self.confidence
         if len(self.ties) == len(self.hypotheses) > 1:
             return "This log cannot tell any of the hypotheses apart."
         if len(self.ties) > 1:
@@ -191,7 +199,7 @@ def _probabilities(terms: Array, classes: Array) -> Array:
         centred = np.nan_to_num(terms, posinf=0) - np.nan_to_num(conflicts, posinf=0)[:, None]
         edges = np.arange(blocks) * terms.shape[1] // blocks
         scatter = np.add.reduceat(centred, edges, axis=1) / terms.shape[1]
-        winners = (conflicts + _luck(blocks) @ scatter.T).argmin(axis=1)
+        winners = (conflicts + _CAUTION * _luck(blocks) @ scatter.T).argmin(axis=1)
         # No finite number of draws can show that a probability is zero.
         wins = np.bincount(winners, minlength=len(terms)) + 1 / len(terms)
     shared = np.bincount(classes, wins)[classes] / np.bincount(classes)[classes]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from sm_bootstrap.bootstrap.yaml_file import as_matrix, as_names, check_keys, reading
+from sm_bootstrap.bootstrap.yaml_file import as_matrix, as_names, as_number, check_keys, reading
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import group_named
 from sm_bootstrap.mapping.hypothesis import Hypothesis, group_of
@@ -68,9 +68,10 @@ def parse_hypothesis(entry: dict[str, Any]) -> Hypothesis:
     if any(isinstance(entry.get(key), list | dict) for key in ("group", "name")):
         raise InputError("group and name must be text")
     group = group_named(str(entry["group"])) if "group" in entry else group_of(matrix)
-    controls = entry.get("controls", matrix.shape[1])
-    if type(controls) is not int or not 1 <= controls <= matrix.shape[1]:
+    controls = as_number(entry.get("controls", matrix.shape[1]))
+    if controls not in range(1, matrix.shape[1] + 1):
         raise InputError(f"controls must be a whole number from 1 to {matrix.shape[1]}")
+    controls = int(controls)
     inputs = as_names(entry["inputs"], controls) if "inputs" in entry else None
     motors, completion = matrix[:, :controls].copy(), matrix[:, controls:].copy()
     return Hypothesis(group, motors, completion, str(entry.get("name", "")), inputs)

@@ -54,12 +54,13 @@ def reading(path: str | Path) -> Iterator[dict[str, Any]]:
         except OSError as error:
             raise InputError(error.strerror) from error
         except Exception as error:  # A wrong tag makes PyYAML raise errors of any kind.
-            raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
+            cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
+            raise InputError(f"not valid YAML: {cause}") from error
         if len(text) > _LARGEST:
             raise InputError(f"a YAML file may have at most {_LARGEST >> 20} MB")
         if not isinstance(content, dict):
             raise InputError("expected lines of the form 'key: value'")
-        if content.pop("version", VERSION) != VERSION:
+        if content.pop("version", VERSION) not in (VERSION, str(VERSION)):
             raise InputError(f"this release reads only version {VERSION} of the format")
         yield content
     except InputError as error:

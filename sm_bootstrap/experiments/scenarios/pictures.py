@@ -16,7 +16,7 @@ PER_SHEET = 20
 
 
 def comparison(rows: Mapping[str, Sequence[tuple[str, dict[str, Any]]]], measure: str) -> Figure:
-    """For each set of hypotheses, our figure and the published one under each labelled condition."""
+    """For each set of hypotheses, our figure and the published one under each condition."""
     tallest = max(map(len, rows.values()))
     with drawing(3 + 2.6 * len(rows), min(1.6 + 0.25 * tallest, 60)) as figure:
         panels = figure.subplots(1, len(rows), sharex=True, sharey=True, squeeze=False)[0]
@@ -36,7 +36,7 @@ def comparison(rows: Mapping[str, Sequence[tuple[str, dict[str, Any]]]], measure
 
 
 def matrices(title: str, conditions: Sequence[tuple[str, Array, Array]]) -> Figure:
-    """Each condition's confusion matrix and composite conflict matrix, from ``(seeds, true, chosen)``."""
+    """Each condition's confusion and composite conflict matrix, from ``(seeds, true, chosen)``."""
     across = min(len(conditions), 2)
     down = ceil(len(conditions) / across)
     with drawing(7 * across + 1, 2.3 * down + 0.6) as figure:

@@ -86,7 +86,8 @@ def _classify(experiment: Experiment, evaluation: Evaluation) -> tuple[list[Row]
         rows.append(given | tables.beside_published(condition, "accuracy", right))
         sizes = np.mean([run["sizes"] for run in runs], axis=(0, 1))
         spread = {"conflict_mean": scaled.mean(), "conflict_std": scaled.std()}
-        details.append(spread | dict(zip(_SIZES, sizes, strict=True)))
+        honesty = tables.honesty(np.array([run["claims"] for run in runs]), right)
+        details.append(spread | dict(zip(_SIZES, sizes, strict=True)) | honesty)
         confusion += _cells(given, "chosen", shares.sum(axis=0))
         for seed, matrix in zip(seeds, scaled, strict=True):
             composite += _cells(given | {"seed": seed}, "conflict", matrix)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.classifier import equal_conflicts
+from sm_bootstrap.bootstrap.classifier import SURE, equal_conflicts
 from sm_bootstrap.common import Array
 from sm_bootstrap.experiments.scenarios.conditions import Condition, published_figures
 
@@ -48,6 +48,14 @@ def beside_published(condition: Condition, name: str, runs: Array) -> dict[str, 
     margin = 2 * np.sqrt(variance * (1 / seeds + 1 / published.seeds))
     agrees = None if np.isnan(margin) else bool(abs(mean - published.value) <= margin + 1e-9)
     return row | {"published": published.value, "table": published.table, "agrees": agrees}
+
+
+def honesty(claims: Array, right: Array) -> dict[str, float]:
+    """The mean probability claimed for the winner, and how the runs that were sure turned out."""
+    if not claims.size:
+        return {}
+    sure = claims >= SURE
+    return {"claimed": claims.mean(), "sure_runs": sure.sum(), "sure_and_right": right[sure].sum()}
 
 
 def settling(rows: Sequence[dict[str, Any]], others: Sequence[str]) -> list[dict[str, Any]]:

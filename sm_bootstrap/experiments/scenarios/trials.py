@@ -27,21 +27,21 @@ STAGES = 20
 def classification(
     condition: Condition, hypotheses: Sequence[Hypothesis], seed: int
 ) -> dict[str, Any]:
-    """With each hypothesis as the true robot: all conflicts, and the size of its own map."""
-    conflicts, sizes = [], []
+    """With each hypothesis as the true robot: all conflicts, the winner's odds, the map's size."""
+    conflicts, claims, sizes = [], [], []
     for truth in hypotheses:
         run = _babble(condition, truth, seed)
         if condition.conflict == "truth":
             conflicts.append(np.array([baseline(run, each) for each in hypotheses]))
         else:
             measure = _measure(condition, seed)
-            conflicts.append(
-                classify(run.chain, hypotheses, measure, step=condition.step).conflicts
-            )
+            result = classify(run.chain, hypotheses, measure, step=condition.step)
+            conflicts.append(result.conflicts)
+            claims.append(result.confidence)
         hoods = AnchorMap.from_chain(run.chain, truth, condition.step).neighbourhoods()
         samples = np.count_nonzero(hoods.members < len(run.chain))
         sizes.append((len(hoods.offsets) - 1, samples, len(hoods.members)))
-    return {"conflicts": conflicts, "sizes": sizes}
+    return {"conflicts": conflicts, "claims": claims, "sizes": sizes}
 
 
 def optimisation(condition: Condition, truth: Hypothesis, seed: int) -> dict[str, float]:
@@ -75,7 +75,7 @@ def baseline(run: Run, hypothesis: Hypothesis) -> float:
 
 
 def displacement(condition: Condition, seed: int) -> Array:
-    """The conflict of a grid of data points, as every other one moves up to a step from its place."""
+    """The conflict of a grid of data points, as every other one moves away by up to a step."""
     world, step = published_world(seed), condition.step
     count = int(world.size[0] / step) + 1
     cells = np.indices((count, count)).reshape(2, -1).T
