@@ -88,6 +88,3 @@ def clearest_channel(samples: Array, positions: Array) -> int | None:
         agreement = 1 - np.mean((ranks[half:] - ranks[nearest]) ** 2) / (2 * ranks.var())
         scores[channel] = (1 + agreement) * np.isfinite(samples[:, channel]).mean() ** 0.25
     return max(scores, key=scores.__getitem__, default=None)
-
-
-_face_value, _ranked, _clearest_channel, _COLOURS = face_value, ranked, clearest_channel, COLOURS
