@@ -135,7 +135,8 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
     if roles.blocked:
         blocked = np.nan_to_num(values["blocked"][:, 0]) != 0
     if roles.steering:
-        steering, period = continuous_level(_filled_in(values["steering"][:, 0], *roles.steering))
+        level = _filled_in(values["steering"][:, 0], roles.steering[0], hold=True)
+        steering, period = continuous_level(level)
         if period:
             notes.append(wrap_note(roles.steering[0], period))
     return Chain(

@@ -15,4 +15,4 @@ def check_size(**counts: int) -> None:
     """Refuse a log with more of anything than ``LIMITS`` allows."""
     for what, count in counts.items():
         if count > LIMITS[what]:
-            raise InputError(f"the log has {count:,} {what}, and the limit is {LIMITS[what]:,}")
+            raise InputError(f"the log has more {what} than the limit of {LIMITS[what]:,}")

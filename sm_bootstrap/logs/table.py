@@ -18,6 +18,7 @@ from sm_bootstrap.logs.limits import check_size
 _DELIMITERS = ",;\t|"
 #: The header is looked for among this many lines.
 _HEAD = 60
+_LONGEST_LINE = 2_000_000
 _CELLS_AT_ONCE = 100_000
 _WORDS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "null", "none", "-"), math.nan),
@@ -33,9 +34,7 @@ class Table:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.notes: list[str] = []
-        check_size(bytes=path.stat().st_size)
-        with path.open("rb") as stream:
-            lines = sum(block.count(b"\n") for block in iter(lambda: stream.read(1 << 22), b""))
+        lines = _count_lines(path)
         self._delimiter, self._header_line, header, self._head = self._find_header()
         self.names = [name.strip() for name in header]
         self.names[0] = self.names[0].lstrip("# ")  # as numpy.savetxt writes a header
@@ -115,7 +114,7 @@ class Table:
             width -= 1
         rows = self._rows(self._delimiter)
         for line, row in rows:
-            if line <= self._header_line or row[0][:1] == "#":
+            if line <= self._header_line or (row[0][:1] == "#" and not _count_numbers(row)):
                 continue
             if len(row) == width or (len(row) > width and not any(row[len(self.names) :])):
                 yield line, row
@@ -130,7 +129,7 @@ class Table:
         if value is None or ("," in text and not self._comma):
             where = f"line {line}, column {self.names[column]!r}: {text[:40]!r}"
             if value is None:
-                raise InputError(f"{where} is not a number")
+                raise InputError(f"{where} is not a number (no units or thousands separators)")
             self._comma = where
         if not self._comma_is_decimal and "," in text:
             self._comma_is_decimal = not _THOUSANDS.fullmatch(text.strip())
@@ -143,6 +142,20 @@ class Table:
             raise InputError(
                 f"{self._comma} is ambiguous; use one decimal mark and no thousands separators"
             )
+
+
+def _count_lines(path: Path) -> int:
+    """A quick pass over the bytes, so that a file beyond the limits is never parsed."""
+    check_size(bytes=path.stat().st_size)
+    lines = 0
+    with path.open("rb") as stream:
+        while block := stream.read(_LONGEST_LINE):
+            ends = block.count(b"\n") or block.count(b"\r")
+            if not ends and len(block) == _LONGEST_LINE:
+                raise InputError(f"a line is longer than {_LONGEST_LINE:,} bytes")
+            lines += ends
+            check_size(rows=lines - _HEAD)
+    return lines
 
 
 def _number(text: str) -> float | None:
@@ -165,8 +178,7 @@ def _filled(row: list[str]) -> int:
 
 
 def _count_numbers(row: list[str]) -> int:
-    values = [] if row[0][:1] == "#" else map(_number, row)
-    return sum(value is not None and not math.isnan(value) for value in values)
+    return sum(value is not None and not math.isnan(value) for value in map(_number, row))
 
 
 def _is_data(row: list[str]) -> bool:

@@ -426,3 +426,20 @@ def test_rclpy_messages_give_the_same_chain():
     ]
     topics = ["/joints", "/odom"], ["/scan", "/pose", "/image"]
     assert_same(assemble(live, *topics), assemble(events, *topics))
+
+
+def test_an_axis_that_only_trembles_is_no_input():
+    def make(stamp, t):
+        message = odometry(stamp, arc(t), (0.5, 0.8))
+        message.twist.twist.linear.z = 1e-5
+        message.pose.pose.position.z = 1e-5 * np.sin(40 * t)
+        return message
+
+    assert assemble(in_order(motor(make, "/odom"), lidar()), ["/odom"]).input_names == ("vx", "wz")
+
+
+def test_a_joint_that_was_announced_once_holds_nothing_up():
+    once = [("/joints", joints(START, {"lift": 0.0}), START)]
+    assembler = Assembler(["/joints"], ["/scan"])
+    rows = [row for event in in_order(once, motor(), lidar()) for row in assembler.add(*event)]
+    assert (len(rows) > 90, assembler.chain(rows).starts) == (True, (0,))

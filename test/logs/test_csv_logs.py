@@ -132,6 +132,7 @@ SPREADSHEET = CLEAN.replace(",", ";").replace(".", ",")
         CLEAN.upper(),
         "# " + CLEAN + "# the end\n",
         "Run 3, in the lab\n\n" + CLEAN,
+        "# rate,10\n" + CLEAN,
         "Robot,2\nRate,10\n" + CLEAN,
         CLEAN.replace("s_y\n", "s_y\ns,m,rad,lx,lx\n"),
         CLEAN.replace("\n", ",,\n,,,,,,\n\n  \n"),
@@ -164,6 +165,8 @@ def test_what_a_spreadsheet_saves_gives_the_clean_result(load, text):
         (CLEAN.replace("3.5", "3.5m"), "line 3, column 's_y': '3.5m' is not a number"),
         (CLEAN.replace("1.25,", ""), "line 3 has 4 cells"),
         (CLEAN.replace("1.25", "1,25"), "line 3 has 6 cells"),
+        (CLEAN.replace("\n0,", "\n#DIV/0!,"), "line 2, column 't': '#DIV/0!' is not"),
+        pytest.param("u_a," * 10**6, "a line is longer", id="endless"),
         ("t,u_a,s_x\n0,1\n1,2,3\n2,3,4\n", "line 2 has 2 cells"),
         ("t,u_a,s_x\nzero,one,2\n1,2,3\n2,3,4\n", "line 2"),
         ('u_a,s_x\n"1,250",2\n3,4\n', "line 2, column 'u_a': '1,250' is ambiguous"),
@@ -205,7 +208,7 @@ def test_missing_files_and_other_folders_are_refused(tmp_path):
 @pytest.mark.parametrize("what", LIMITS)
 def test_limits_are_checked_before_any_row_is_parsed(load, monkeypatch, what):
     monkeypatch.setitem(LIMITS, what, 1)
-    with pytest.raises(InputError, match=f"{what}, and the limit is 1$"):
+    with pytest.raises(InputError, match=f"more {what} than the limit of 1$"):
         load(CLEAN + "not,a,number,at,all\n")
 
 

@@ -18,6 +18,7 @@ from sm_bootstrap.logs.topics.sensors import sensor_reader
 _MOTOR_NAME = re.compile(
     r"odom|wheel|motor|joint|drive|steer|(?<![a-z])vel(?!od)|speed|rpm|pwm|goal|plan"
 )
+_UNMEASURED_POSE = re.compile(f"odom|goal|{COMMAND_TOPIC.pattern}")
 _TRUTH_NAME = re.compile("truth|mocap|vicon|optitrack|vrpn|qualisys|world")
 _MOTOR_KINDS = re.compile("JointState|Twist|Ackermann|Joy|TF|tf|Trajectory|Controller|Path")
 _OTHER_KINDS = re.compile(
@@ -207,7 +208,9 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
         return "the bag does not define its type"
     is_pose = any("_axis." in path or path == ".cos" for path in _paths(topic, message))
     if "odom" in frame_of(message) or (
-        _names_motor(name) and not sees_world and not (is_pose and "odom" not in name)
+        _names_motor(name)
+        and not sees_world
+        and not (is_pose and not _UNMEASURED_POSE.search(name))
     ):
         return "derived from the motors"
     try:
@@ -217,8 +220,10 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
         return str(error)
     is_truth |= bool(_TRUTH_NAME.search(frame_of(message)))
     if is_pose and not is_truth and choice.inputs:
-        odometry = [[t.name] for t in bag.topics.values() if t.kind == "Odometry" and t.count]
-        if any(is_integrated(bag, topic.name, inputs) for inputs in [choice.inputs, *odometry]):
+        odometry = [t.name for t in bag.topics.values() if t.kind == "Odometry"]
+        sources = [choice, *(Choice([name]) for name in odometry if not _TRUTH_NAME.search(name))]
+        pairings = (source.assembler([topic.name], shortest_step=0.09) for source in sources)
+        if any(is_integrated(bag, topic.name, assembler) for assembler in pairings):
             return "only integrated odometry"
     return None
 

@@ -15,13 +15,12 @@ _MESSAGES = 30_000
 _FEWEST_STEPS = 20
 
 
-def is_integrated(bag: Bag, topic: str, inputs: list[str]) -> bool:
-    """Whether the pose's steps are an exact linear function of the inputs.
+def is_integrated(bag: Bag, topic: str, assembler: Assembler) -> bool:
+    """Whether the pose's steps are an exact linear function of the assembler's inputs.
 
     Such a pose would confirm whatever matrix its publisher assumed.
     """
-    assembler = Assembler(inputs, [topic], shortest_step=0.09)
-    topics = [topic, *assembler.inputs.topics]
+    topics = assembler.waiting_for()
     rows = []
     for name, received, message in islice(bag.messages(topics), _MESSAGES):
         rows += assembler.add(name, message, received)

@@ -89,8 +89,9 @@ def _strides(bag: Bag, choice: Choice) -> dict[str, int]:
     if strides[choice.sensors[0]] > 1:
         # The others keep several messages to a row, so that one of them is near it in time.
         for name, count in zip(choice.sensors[1:], counts[1:], strict=True):
-            strides[name] = 1 if bag.topics[name].kind == "Range" else int(count / most / 4) or 1
-    return strides
+            strides[name] = int(count / most / 4) or 1
+    # Sonars take turns on one topic, so a stride could leave one of them out altogether.
+    return {name: 1 if bag.topics[name].kind == "Range" else n for name, n in strides.items()}
 
 
 def _every(strides: dict[str, int]) -> Callable[[str], bool]:

@@ -14,6 +14,9 @@ from sm_bootstrap.logs.topics.pairing import Row
 from sm_bootstrap.logs.topics.ranges import Mounts, ScanReader
 from sm_bootstrap.logs.topics.sensors import SensorReader
 
+#: A physics simulator's odometry shows this much of the main motion on the other axes.
+_TREMBLE = 0.005
+
 
 def tabulate(
     rows: Sequence[Row], inputs: Inputs, readers: Mapping[str, SensorReader], mounts: Mounts
@@ -56,10 +59,13 @@ def finished(chain: Chain, keep: Sequence[str]) -> Chain:
 
 
 def without_idle_axes(chain: Chain) -> Chain:
-    """Twist and Odometry components that are always zero are not inputs."""
-    moves = chain.steps.any(axis=0)
-    used = moves | np.array([name not in chain.input_axes for name in chain.input_names], bool)
-    if used.all() or not moves.any():
+    """Twist and Odometry components that are always zero, or only tremble, are not inputs."""
+    sizes = np.linalg.norm(chain.steps, axis=0)
+    # Translations compare with translations, and turns with turns.
+    kinds = np.array([chain.input_axes.get(name, "")[:1] for name in chain.input_names], str)
+    largest = np.array([sizes[kinds == kind].max() for kind in kinds])
+    used = (kinds == "") | (sizes > _TREMBLE * largest)
+    if used.all() or not used.any():
         return chain
     names = tuple(name for name, use in zip(chain.input_names, used, strict=True) if use)
     return replace(
