@@ -17,6 +17,7 @@ BUILT_IN = {
     "RA": "patterns:ReturningAligned",
     "loops": "loops:Loops",
     "active": "active:Active",
+    "tour": "tour:Tour",
     "sox": "sox:Sox",
     "follow": "follow:Follow",
     "places": "places:Places",

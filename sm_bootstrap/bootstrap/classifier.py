@@ -194,7 +194,7 @@ def _probabilities(terms: Array, classes: Array) -> Array:
     Neighbouring rows share their luck, so the scatter is that of whole blocks.
     """
     conflicts, blocks = terms.mean(axis=1), round(terms.shape[1] ** (1 / 2))
-    wins = np.ones(len(terms))
+    wins: Array = np.ones(len(terms))
     if blocks > 1 and np.isfinite(conflicts).any():
         centred = np.nan_to_num(terms, posinf=0) - np.nan_to_num(conflicts, posinf=0)[:, None]
         edges = np.arange(blocks) * terms.shape[1] // blocks

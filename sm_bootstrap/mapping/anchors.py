@@ -202,9 +202,10 @@ class AnchorMap:
             for name in ("poses", "rows", "keys"):
                 getattr(self._index, name)[: self._count] = getattr(old, name)[: self._count]
             nearby.link(self._index, 0, self._count)
-        rows = self.poses, self._segments.filled
-        options = first, self.graph, self._found, self.group.identity
-        self._count = nearby.place(self._index, self._count, *rows, *options)
+        rows = self.poses, self._segments.filled, first
+        self._count = nearby.place(
+            self._index, self._count, *rows, self.graph, self._found, self.group.identity
+        )
 
     def _empty_index(self, size: int) -> nearby.Index:
         self._found = np.empty(size, int)

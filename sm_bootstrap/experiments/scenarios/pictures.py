@@ -57,7 +57,7 @@ def matrices(title: str, conditions: Sequence[tuple[str, Array, Array]]) -> Figu
                 axis.set_major_locator(MaxNLocator(5, integer=True))
         for axes in panels[len(conditions) :].flat:
             axes.set_axis_off()
-        bar = {"ax": panels, "shrink": 1 / down, "aspect": 15, "pad": 0.01}
+        bar: dict[str, Any] = {"ax": panels, "shrink": 1 / down, "aspect": 15, "pad": 0.01}
         figure.colorbar(composite, label="normalised conflict", **bar)
         figure.colorbar(confusion, label="share of runs", **bar)
         figure.suptitle(title)

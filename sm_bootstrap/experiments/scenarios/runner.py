@@ -75,7 +75,9 @@ def _classify(experiment: Experiment, evaluation: Evaluation) -> tuple[list[Row]
     seeds, sets = _seeds(experiment, evaluation), _sets(experiment)
     jobs = [(each, sets[each.set], seed) for each, _ in experiment.grid for seed in seeds]
     outcomes = iter(evaluation.map(trials.classification, jobs))
-    rows, details, confusion, composite = [], [], [], []
+    rows, details = [], []
+    confusion: list[Row] = []
+    composite: list[Row] = []
     sheets = defaultdict(list)
     for (condition, given), label in zip(experiment.grid, _labels(experiment), strict=True):
         runs = [next(outcomes) for _ in seeds]
