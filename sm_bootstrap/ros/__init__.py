@@ -1,1 +1,1 @@
-"""The ROS 2 nodes. Nothing else imports rclpy."""
+"""The ROS 2 nodes. ``nodes`` holds the processes, ``control`` their decisions, free of ROS."""

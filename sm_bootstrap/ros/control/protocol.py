@@ -1,0 +1,85 @@
+"""What the nodes tell each other.
+
+The gate reports its state once a cycle, and the source that drives answers each report with a
+request. A request counts only if it carries the gate's current permit. Every stop makes a new
+permit, so nothing that was driving before a stop can drive after it without being started again.
+"""
+
+import json
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sm_bootstrap.common import Array
+
+_Record = TypeVar("_Record")
+
+#: Stamps are whole nanoseconds but travel as floats; times closer than this are the same instant.
+INSTANT = 1e-6
+
+
+@dataclass(frozen=True)
+class GateState:
+    simulation: str
+    time: float
+    #: Seconds from one state to the next.
+    period: float
+    motors: list[str]
+    limits: list[float]
+    ramp_time: float
+    permit: str
+    #: Who is driving, if anyone.
+    source: str
+    #: Why nobody may drive now, if so.
+    problem: str
+    #: Why the last drive ended.
+    stopped: str
+    #: The increment of each motor that was commanded since the last state.
+    sent: list[float]
+    #: The command that holds until the next state.
+    velocity: list[float]
+    #: Whether the guard ended or refused a motion since the last state.
+    blocked: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    simulation: str
+    source: str
+    permit: str
+    #: The time of the state that this answers.
+    time: float
+    #: None ends the drive, for the given reason.
+    velocity: list[float] | None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Sensed:
+    """A row of the chain, as the mapper passes it on."""
+
+    time: float
+    starts_segment: bool
+    blocked: bool
+    #: In the order of the gate's motors.
+    executed: Array
+    sample: Array
+
+    def as_numbers(self) -> Array:
+        head = [self.time, self.starts_segment, self.blocked, len(self.executed)]
+        return np.concatenate([head, self.executed, self.sample])
+
+    @classmethod
+    def from_numbers(cls, numbers: Array) -> "Sensed":
+        time, start, blocked, motors = numbers[:4]
+        return cls(float(time), bool(start), bool(blocked), *np.split(numbers[4:], [int(motors)]))
+
+
+def encode(record: Any) -> str:
+    """JSON, because a package of pure Python can define no message types."""
+    return json.dumps(vars(record))
+
+
+def decode(kind: type[_Record], text: str) -> _Record:
+    return kind(**json.loads(text))

@@ -1,0 +1,118 @@
+"""From the driver's messages and the gate's states to the rows of the log."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from sm_bootstrap.logs.journal import Journal
+from sm_bootstrap.logs.topics.assembler import Assembler
+from sm_bootstrap.logs.topics.pairing import Row
+from sm_bootstrap.logs.topics.tracks import Track
+from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
+from sm_bootstrap.ros.settings import MapperSettings, Wiring
+
+#: Seconds for which a topic that is behind is waited for. In lock-step none is ever lost.
+_PATIENCE, _LOCK_STEP_PATIENCE = 0.5, 1000.0
+
+
+def make_assembler(wiring: Wiring, sensors: bool = True, shortest_step: float = 0.0) -> Assembler:
+    """The reader of bags, set up for a robot's topics."""
+    fields = ":" + ",".join(wiring.motors) if wiring.motors and wiring.names_inputs else ""
+    return Assembler(
+        [topic + fields for topic in wiring.inputs],
+        wiring.sensors if sensors else (),
+        input_kind=None if wiring.feedback else "rate",
+        shortest_step=shortest_step,
+        patience=_LOCK_STEP_PATIENCE if wiring.simulation else _PATIENCE,
+    )
+
+
+class Recorder:
+    def __init__(self, settings: MapperSettings, journal: Journal) -> None:
+        self.settings, self.journal = settings, journal
+        self.assembler = make_assembler(settings, shortest_step=settings.shortest_step)
+        #: The number of rows written.
+        self.rows = 0
+        self.channels: tuple[str, ...] = ()
+        self._state: GateState | None = None
+        self._sent: dict[str, Track] = {}
+        self._sent_before: dict[str, float] = {}
+        self._blocks: deque[float] = deque(maxlen=100)
+        self._waiting: deque[Row] = deque()
+        self._moved_at = -math.inf
+        self._last_start: Row | None = None
+
+    def on_message(self, topic: str, message: Any, received: float) -> None:
+        self._waiting += self.assembler.add(topic, message, received)
+
+    def on_state(self, state: GateState) -> None:
+        if self._state is None or state.time < self._state.time - INSTANT:
+            self._sent, self._sent_before = {}, {}
+            self._blocks.clear()
+        self._state = state
+        for motor, increment in zip(state.motors, state.sent, strict=True):
+            track = self._sent.setdefault(motor, Track())
+            track.add_step(state.time, increment, after_gap=False)
+            track.at(state.time - 60)  # Forgets what no row has asked for.
+        if state.blocked:
+            self._blocks.append(state.time)
+
+    def flush(self) -> None:
+        self._waiting += self.assembler.flush()
+
+    def record(self, gate_alive: bool) -> list[Sensed]:
+        """Write the rows that are ready, and only then give them out."""
+        sensed = []
+        while self._waiting and (not gate_alive or self._is_covered(self._waiting[0])):
+            row = self._waiting.popleft()
+            self._add_controls(row)
+            piece = self.assembler.chain([row], whole=False)
+            for kept in self._worth_keeping(row):
+                chain = piece if kept is row else self.assembler.chain([kept], whole=False)
+                self.journal.append(chain, kept.starts_segment)
+                self.rows += 1
+            executed = np.array([row.inputs[name] for name in self._names(row)])
+            self.channels, sample = piece.channel_names, piece.samples[0]
+            sensed.append(Sensed(row.time, row.starts_segment, row.blocked, executed, sample))
+        return sensed
+
+    def _names(self, row: Row) -> list[str]:
+        """The row's inputs in the order of the gate's motors."""
+        names = self.settings.input_names(self._state.motors if self._state else [])
+        return names if set(names) == set(row.inputs) else list(row.inputs)
+
+    def _is_covered(self, row: Row) -> bool:
+        """Whether the gate has said what it sent up to this row, or never will."""
+        if self._state is None:
+            return True
+        ahead = row.time - self._state.time
+        return ahead < INSTANT or len(self._waiting) > 20
+
+    def _add_controls(self, row: Row) -> None:
+        while self._blocks and self._blocks[0] <= row.time + INSTANT:
+            self._blocks.popleft()
+            row.blocked = True
+        totals = {m: total[0] for m, track in self._sent.items() if (total := track.at(row.time))}
+        before, self._sent_before = self._sent_before, totals
+        names = self._names(row)
+        if row.starts_segment or not len(names) == len(totals) == len(before):
+            return
+        scheduled = np.subtract(list(totals.values()), list(before.values()))
+        row.scheduled = dict(zip(names, scheduled.tolist(), strict=True))
+        if self.settings.stall_is_obstacle:
+            executed = np.linalg.norm(list(row.inputs.values()))
+            row.blocked |= bool(executed < np.linalg.norm(scheduled) * (1 - 1e-9) - 1e-9)
+
+    def _worth_keeping(self, row: Row) -> list[Row]:
+        """Leave out a long pause, but not the fact that a segment started during it."""
+        moved = row.blocked or any(row.inputs.values()) or any((row.scheduled or {}).values())
+        if moved or row.starts_segment:
+            self._moved_at = row.time
+        start, self._last_start = self._last_start, None
+        if moved or row.time - self._moved_at < self.settings.longest_pause:
+            return [start, row] if start and not row.starts_segment else [row]
+        if start or row.starts_segment:
+            self._last_start = Row(row.time, row.inputs, row.samples, starts_segment=True)
+        return []

@@ -1,0 +1,72 @@
+"""What the bootstrap node computes. Each job gives a model, or a reply, from a log."""
+
+import numpy as np
+
+from sm_bootstrap.bootstrap.calibrate import calibrate
+from sm_bootstrap.bootstrap.classifier import classify
+from sm_bootstrap.bootstrap.hypotheses import hypothesis_set, published_sets
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.swarm import swarm
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Progress
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.mapping.hypothesis import Hypothesis
+from sm_bootstrap.report.structure_text import structure_summary
+from sm_bootstrap.report.text import summary, table
+from sm_bootstrap.ros.settings import BootstrapSettings
+from sm_bootstrap.sensing import structure
+
+Found = tuple[Model | None, str]
+
+
+def optimize(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
+    if settings.search == "default":
+        model = calibrate(chain, settings.group, progress=progress)
+        return model, summary(model)
+    group = "SE3" if len(chain.input_names) > 3 else "SE2"
+    group = group if settings.group == "auto" else settings.group
+    result = swarm(chain, group, "gl", conflict=settings.conflict, progress=progress)
+    return _unproven(
+        chain, result.hypothesis, f"The swarm's least conflict is {result.conflict:.4g}."
+    )
+
+
+def pick(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
+    inputs = len(chain.input_names)
+    if settings.hypotheses:
+        candidates = hypothesis_set(settings.hypotheses)
+    else:
+        every = (each for name in published_sets() for each in hypothesis_set(name))
+        candidates = tuple(each for each in every if each.controls == inputs)
+    if not candidates:
+        raise InputError(f"no published hypothesis has {inputs} inputs; set hypotheses to a file")
+    result = classify(chain, candidates, settings.conflict, progress=progress)
+    return _unproven(chain, candidates[result.best], str(result))
+
+
+def inspect(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
+    return None, structure_summary(structure.inspect(chain, progress=progress))
+
+
+def relative_error(model: Model) -> float:
+    """The standard error of the translation or of the rotation, whichever is the worse known."""
+    space = model.parent.space
+    blocks = (rows for rows in (slice(space), slice(space, None)) if model.matrix[rows].any())
+    errors = (np.linalg.norm(model.matrix_std[r]) / np.linalg.norm(model.matrix[r]) for r in blocks)
+    return float(max(errors, default=np.inf))
+
+
+def _unproven(chain: Chain, hypothesis: Hypothesis, finding: str) -> Found:
+    """A model that the mapper can fold by, but that the pilot will never drive by."""
+    size = hypothesis.matrix.size
+    model = Model(
+        group=hypothesis.group.name,
+        inputs=chain.input_names,
+        matrix=hypothesis.matrix,
+        covariance=np.diag(np.full(size, np.inf)),
+        verdict="undetermined",
+        reasons=("This matrix has no error bars. The default search of bootstrap/optimize has.",),
+    )
+    rows = zip(model.inputs, model.matrix.T, strict=True)
+    cells = [(name, *(f"{value + 0.0:.4g}" for value in column)) for name, column in rows]
+    return model, f"{finding}\n\n{table(('input', *model.parent.axes), cells)}"

@@ -1,0 +1,191 @@
+"""Which nodes run, with which parameters. The launch files and the command line share this.
+
+``ros2 launch`` may run in another Python than the nodes, so this needs neither rclpy nor Numba.
+"""
+
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import yaml
+
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.files import replacing
+from sm_bootstrap.ros.parameters import read_settings, rules
+from sm_bootstrap.ros.settings import SETTINGS, STRATEGY_PREFIX, default_directory
+from sm_bootstrap.share import shared_file
+
+NAMESPACE = "/sm_bootstrap"
+PRESETS = ("twist_stamped", "twist", "joint_velocity")
+_ROBOT_NODES = ("gate", "babbler", "mapper", "bootstrap", "pilot")
+#: These would carry a simulation's traffic beyond this machine.
+_FAR_REACHING = (
+    "ROS_STATIC_PEERS",
+    "ROS_DISCOVERY_SERVER",
+    "CYCLONEDDS_URI",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+)
+
+#: Parameters by the node that they are for, or by ``"**"`` for every node that has them.
+Layer = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    namespace: str
+    directory: Path
+    parameters: Mapping[str, Mapping[str, Any]]
+    #: Changes to the nodes' environment; None removes a variable.
+    environment: Mapping[str, str | None] = field(default_factory=dict)
+
+    def without(self, *nodes: str) -> "Graph":
+        kept = {node: own for node, own in self.parameters.items() if node not in nodes}
+        return replace(self, parameters=kept)
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(self.parameters)
+
+    def write_parameters(self) -> Path:
+        """The file that the nodes read, which so also records the settings of the run."""
+        try:
+            self.directory.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make {self.directory}: {error.strerror}") from error
+        path = self.directory / "parameters_in_effect.yaml"
+        # ROS cannot read an empty list, and takes text for a number unless it is quoted.
+        content = {
+            f"/**/{node}": {"ros__parameters": {k: [""] if v == [] else v for k, v in own.items()}}
+            for node, own in self.parameters.items()
+        }
+        with replacing(path) as stream:
+            yaml.dump(content, stream, Dumper=_Quoting, allow_unicode=True, width=10**6)
+        return path
+
+
+class _Quoting(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Quoting.add_representer(
+    str, lambda d, text: d.represent_scalar("tag:yaml.org,2002:str", text, '"')
+)
+
+
+def simulation(
+    values: Mapping[str, Any], params_file: str | Path = "", namespace: str = NAMESPACE
+) -> Graph:
+    """``values`` are parameters by name. They override the file, which overrides the defaults."""
+    layers = [*_file_layers(params_file), {"**": values}]
+    base = _file_layers(shared_file("config/simulation.yaml"))
+    robot = str(_merge(("world", *_ROBOT_NODES), [*base, *layers])["world"].get("robot", ""))
+    body = robot.partition(":")[0]
+    if body in ("wheeled", "sphere"):
+        base += _file_layers(shared_file(f"config/simulation_{body}.yaml"))
+    elif robot == "differential":
+        base.append({"**": {"hypotheses": str(shared_file("config/differential_drives.yaml"))}})
+    elif body != robot and not Path(robot).exists():
+        base.append({"**": {"hypotheses": body}})
+    environment = dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    if os.getenv("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    identity = {"**": {"simulation": uuid4().hex[:8], "use_sim_time": True}}
+    return _graph(("world", *_ROBOT_NODES), [*base, *layers, identity], namespace, environment)
+
+
+def robot(
+    preset: str, values: Mapping[str, Any], params_file: str | Path = "", namespace: str = NAMESPACE
+) -> Graph:
+    if preset not in PRESETS:
+        raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+    files = (*_file_layers(shared_file(f"config/{preset}.yaml")), *_file_layers(params_file))
+    layers = [*files, {"**": values}, {"**": {"simulation": ""}}]
+    return _graph(_ROBOT_NODES, layers, namespace, {})
+
+
+def parse_value(text: str) -> Any:
+    """A value as it would stand in a parameter file."""
+    try:
+        return yaml.load(text, _Reading)
+    except yaml.YAMLError as error:
+        raise InputError(f"{text!r} is not a value in YAML") from error
+
+
+class _Reading(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as ROS does."""
+
+
+_Reading.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _graph(
+    nodes: Sequence[str], layers: list[Layer], namespace: str, environment: Mapping[str, Any]
+) -> Graph:
+    namespace = "/" + namespace.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
+        raise InputError(f"{namespace!r} is not a ROS namespace")
+    parameters = _merge(nodes, layers)
+    run = time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid4().hex[:4]
+    directory = Path(str(parameters["mapper"].get("directory") or default_directory() / run))
+    directory = directory.expanduser().absolute()
+    for node, own in parameters.items():
+        own["directory"] = str(directory)
+        settings = read_settings(SETTINGS[node], own)
+        for name in own.keys() & vars(settings).keys():
+            value = getattr(settings, name)
+            own[name] = list(value) if isinstance(value, tuple) else value
+    return Graph(namespace, directory, parameters, environment)
+
+
+def _merge(nodes: Sequence[str], layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
+    def takes(node: str, name: str) -> bool:
+        for_strategy = node == "babbler" and name.startswith(STRATEGY_PREFIX)
+        return for_strategy or name == "use_sim_time" or name in rules(SETTINGS[node])
+
+    merged: dict[str, dict[str, Any]] = {node: {} for node in nodes}
+    for target, values in (item for layer in layers for item in layer.items()):
+        meant = [node for node in SETTINGS if target in ("**", node)]
+        for name, value in values.items():
+            # A misspelt limit must not pass for a set one.
+            if meant and not any(takes(node, name) for node in meant):
+                raise InputError(f"{name!r} is not a parameter of {' or '.join(meant)}")
+            for node in meant:
+                if node in merged and takes(node, name):
+                    merged[node][name] = value
+    return merged
+
+
+def _file_layers(path: str | Path) -> list[Layer]:
+    if not path:
+        return []
+    try:
+        content = yaml.load(Path(path).read_bytes(), _Reading)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    layers: dict[str, dict[str, Any]] = {}
+    for key, value in _flattened(content, "").items():
+        owner, marked, name = key.partition(".ros__parameters.")
+        if not marked:
+            raise InputError(f"{path} must hold its values under NODE: ros__parameters:")
+        target = re.split(r"[./]", owner)[-1].replace("**", "*").replace("*", "**")
+        layers.setdefault(target, {})[name] = value
+    # What is set for one node overrides what is set for all.
+    return [{target: layers[target]} for target in sorted(layers, key="**".__ne__)]
+
+
+def _flattened(content: Any, prefix: str) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        return {prefix[1:]: content}
+    parts = (_flattened(value, f"{prefix}.{key}") for key, value in content.items())
+    return {key: value for part in parts for key, value in part.items()}

@@ -1,0 +1,68 @@
+"""A graph as actions of ``ros2 launch``. Only the launch files import this."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from launch.actions import (
+    DeclareLaunchArgument,
+    LogInfo,
+    OpaqueFunction,
+    SetEnvironmentVariable,
+    Shutdown,
+    UnsetEnvironmentVariable,
+)
+from launch_ros.actions import Node
+
+from launch import LaunchDescription
+from sm_bootstrap.ros.graph import NAMESPACE, Graph, parse_value
+from sm_bootstrap.share import shared_file
+
+#: A launch argument's default and description. Those left empty keep the files' values.
+Arguments = Mapping[str, tuple[str, str]]
+
+_COMMON: Arguments = {
+    "namespace": (NAMESPACE, "The namespace of all nodes."),
+    "params_file": ("", "A parameter file whose values override the defaults."),
+    "rviz": ("false", "Whether to start RViz."),
+}
+
+
+def describe(arguments: Arguments, make_graph: Callable[..., Graph]) -> LaunchDescription:
+    """``make_graph`` gets the values of ``arguments``, the parameter file and the namespace."""
+
+    def start(context: Any) -> list[Any]:
+        given = context.launch_configurations
+        values = {name: parse_value(given[name]) for name in arguments if given[name]}
+        graph = make_graph(values, given["params_file"], given["namespace"])
+        return _actions(graph, rviz=given["rviz"].lower() in ("true", "1"))
+
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in {**arguments, **_COMMON}.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+
+
+def _actions(graph: Graph, rviz: bool) -> list[Any]:
+    actions: list[Any] = [LogInfo(msg=f"The log and the calibration go to {graph.directory}.")]
+    for name, value in graph.environment.items():
+        changed = (
+            UnsetEnvironmentVariable(name) if value is None else SetEnvironmentVariable(name, value)
+        )
+        actions.append(changed)
+    shared = {"namespace": graph.namespace, "output": "screen"}
+    parameters = [str(graph.write_parameters())]
+    # No node moves a robot by starting, so on a robot one that has died is simply started again.
+    ending = (
+        {"on_exit": Shutdown()}
+        if "world" in graph.nodes
+        else {"respawn": True, "respawn_delay": 2.0}
+    )
+    for node in graph.nodes:
+        actions.append(
+            Node(package="sm_bootstrap", executable=node, parameters=parameters, **shared, **ending)
+        )
+    if rviz:
+        layout = ["-d", str(shared_file("config/sm_bootstrap.rviz"))]
+        actions.append(Node(package="rviz2", executable="rviz2", arguments=layout, **shared))
+    return actions

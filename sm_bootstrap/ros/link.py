@@ -1,0 +1,102 @@
+"""The end of the gate's protocol that other nodes hold."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+from std_msgs.msg import Float64MultiArray, String
+
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control.protocol import GateState, Request, Sensed, decode, encode
+from sm_bootstrap.ros.node import STREAM, BaseNode
+
+#: Real seconds for which a gate that was heard counts as being there.
+_MEMORY = 2.0
+
+
+class GateWatch:
+    """Passes on the states of this node's own gate, and of no other."""
+
+    def __init__(self, node: BaseNode, on_state: Callable[[GateState], None]) -> None:
+        self._node, self._on_state = node, on_state
+        self.state: GateState | None = None
+        self._heard = self._stranger_heard = -math.inf
+        node.create_subscription(String, "gate/state", self._receive, STREAM)
+
+    @property
+    def alive(self) -> bool:
+        return time.monotonic() - self._heard < _MEMORY
+
+    def _receive(self, message: String) -> None:
+        state = decode(GateState, message.data)
+        if state.simulation != self._node.settings.simulation:
+            self._stranger_heard = time.monotonic()
+            return
+        self.state, self._heard = state, time.monotonic()
+        self._on_state(state)
+
+
+class GateLink(GateWatch):
+    """A source of motion. ``on_end`` is told once why each drive ended, whoever ended it."""
+
+    def __init__(
+        self, node: BaseNode, on_state: Callable[[GateState], None], on_end: Callable[[str], None]
+    ) -> None:
+        def check(state: GateState) -> None:
+            if self.driving and state.permit != self._permit:
+                self._permit = ""
+                on_end(state.stopped)
+            on_state(state)
+
+        super().__init__(node, check)
+        self._on_end = on_end
+        self._permit = ""
+        self._requests = node.create_publisher(String, "gate/request", STREAM)
+
+    @property
+    def driving(self) -> bool:
+        return bool(self._permit)
+
+    def obstacle(self) -> str:
+        """Why a drive cannot begin now, or nothing."""
+        # A call meant for a simulation would reach the nodes of a robot in its namespace as well.
+        if time.monotonic() - self._stranger_heard < _MEMORY:
+            return f"another robot or simulation uses the namespace {self._node.get_namespace()}"
+        if self.state is None or not self.alive or not self._requests.get_subscription_count():
+            return "the gate is not running"
+        if self.state.source not in ("", self._node.get_name()):
+            return f"{self.state.source} is driving"
+        return self.state.problem
+
+    def begin(self) -> GateState:
+        if (obstacle := self.obstacle()) or self.state is None:
+            raise InputError(obstacle)
+        self._permit = self.state.permit
+        return self.state
+
+    def drive(self, velocity: Array | None) -> None:
+        """Answer the last state. With None, a robot stands still and a simulation's clock does."""
+        if self.state and self.driving and (velocity is not None or not self.state.simulation):
+            still = np.zeros(len(self.state.motors))
+            self._send(messages.floats(still if velocity is None else velocity))
+
+    def end(self, reason: str) -> None:
+        if self.driving:
+            self._send(None, reason)
+            self._permit = ""
+            self._on_end(reason)
+
+    def _send(self, velocity: list[float] | None, reason: str = "") -> None:
+        simulation, time = self._node.settings.simulation, self.state.time if self.state else 0.0
+        request = Request(simulation, self._node.get_name(), self._permit, time, velocity, reason)
+        self._requests.publish(String(data=encode(request)))
+
+
+def watch_rows(node: BaseNode, on_row: Callable[[Sensed], None]) -> None:
+    def receive(message: Float64MultiArray) -> None:
+        on_row(Sensed.from_numbers(np.asarray(message.data)))
+
+    node.create_subscription(Float64MultiArray, "mapper/rows", receive, STREAM)

@@ -1,0 +1,1 @@
+"""One module per node: parameters in, conversion, a library call, messages out."""

@@ -1,0 +1,145 @@
+"""``babbler``: explores, with any strategy."""
+
+import json
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from std_msgs.msg import String
+
+from sm_bootstrap.agents.registry import make_strategy, strategy_class
+from sm_bootstrap.agents.strategy import Body, Observation, Strategy
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.ros.control.protocol import GateState
+from sm_bootstrap.ros.link import GateLink
+from sm_bootstrap.ros.node import LATCHED, OK, WARN, BaseNode, Status, run
+from sm_bootstrap.ros.parameters import Rule, checked
+from sm_bootstrap.ros.settings import STRATEGY_PREFIX, BabblerSettings
+from sm_bootstrap.ros.walker import Walker
+
+#: Seconds at top speed that make a step, unless ``step`` is set.
+_STEP_TIME = 2.0
+
+
+class Babbler(BaseNode[BabblerSettings]):
+    def __init__(self) -> None:
+        super().__init__("babbler", BabblerSettings)
+        self._options = self._declare_options()
+        self._rng = np.random.default_rng([self.settings.seed, 3])
+        self._strategy: Strategy | None = None
+        self._steps, self._started, self._ended = 0, 0.0, ""
+        self._autostart = self.settings.autostart
+        self._link = GateLink(self, self._on_state, self._on_end)
+        self._walker = Walker(self, self._link)
+        self._visits: list[float] = []
+        self._links = 0
+        self._places = self.create_publisher(String, "~/places", LATCHED)
+        self.every(
+            0.25,
+            lambda: (
+                self.publish_status() if self._link.driving and self.settings.simulation else None
+            ),
+        )
+        self.serve("start", self._start)
+        self.serve("stop", self._stop)
+
+    def status(self) -> Status:
+        values = {"pattern": self.settings.pattern, "steps": self._steps, "ended": self._ended}
+        if self._link.driving:
+            return Status(OK, "babbling", values)
+        if obstacle := self._link.obstacle():
+            return Status(WARN, f"cannot start: {obstacle}", values)
+        return Status(OK, "waiting for babbler/start", values)
+
+    def close(self) -> None:
+        self._link.end("the babbler shut down")
+
+    def change(self, name: str, value: Any) -> None:
+        option = name.removeprefix(STRATEGY_PREFIX)
+        if option == name or option not in getattr(self, "_options", ()):
+            return super().change(name, value)
+        value = checked(name, value, type(self._options[option]), Rule(""))
+        # The strategy knows which values it takes; before the start, a spare one is asked.
+        setattr(self._strategy or self._make(Body(1, 1, 1.0), self._rng.spawn(1)[0]), option, value)
+        self._options[option] = value
+
+    def _declare_options(self) -> dict[str, Any]:
+        """Each setting of the strategy that has a plain default becomes a parameter."""
+        kind, options = strategy_class(self.settings.pattern), {}
+        for name, entry in signature(kind).parameters.items():
+            if type(entry.default) in (bool, int, float, str):
+                rule = Rule(
+                    f"A setting of {kind.__name__}.", live=name in getattr(kind, "live", ())
+                )
+                default = entry.default
+                options[name] = self.declare(STRATEGY_PREFIX + name, default, type(default), rule)
+        return options
+
+    def _make(self, body: Body, rng: np.random.Generator) -> Strategy:
+        return make_strategy(self.settings.pattern, body, rng, **self._options)
+
+    def _start(self) -> str:
+        if self._link.driving:
+            return "already babbling"
+        state = self._walker.start(self._decide, self.settings.settle)
+        self._strategy, self._steps, self._started, self._ended = None, 0, state.time, ""
+        self._autostart, self._visits, self._links = False, [], 0
+        # Strategies treat all motors alike, so a motor with a lower limit takes smaller steps.
+        self._top_speed = max(state.limits)
+        self._scale = np.divide(state.limits, self._top_speed)
+        return f"babbling with the pattern {self.settings.pattern}"
+
+    def _stop(self) -> str:
+        self._autostart = False
+        self._link.end("babbler/stop was called")
+        return f"stopped after {self._steps} steps"
+
+    def _decide(self, observation: Observation) -> Array | str:
+        if self._steps >= self.settings.steps > 0:
+            return f"all {self._steps} steps are done"
+        if self._strategy is None:
+            step = self.settings.step or _STEP_TIME * self._top_speed
+            body = Body(len(self._scale), len(observation.sample), step)
+            self._strategy = self._make(body, self._rng)
+        strategy = self._strategy
+        control = strategy.act(replace(observation, executed=observation.executed / self._scale))
+        self._show_places(strategy)
+        if control is None:
+            return "the strategy has finished"
+        if np.shape(control) != self._scale.shape:
+            raise InputError(f"a control must have {len(self._scale)} numbers")
+        self._steps += 1
+        return control * self._scale
+
+    def _show_places(self, strategy: Strategy) -> None:
+        """A strategy's graph of places counts its steps, which the mapper knows by their times."""
+        if not hasattr(strategy, "graph") or self._link.state is None:
+            return
+        self._visits.append(self._link.state.time)
+        if (graph := strategy.graph) is not None and len(graph.links) != self._links:
+            self._links = len(graph.links)
+            times = [self._visits[place.rows[0]] for place in graph.places]
+            record = {"times": times, "edges": list(graph.edges), "paths": graph.paths}
+            self._places.publish(String(data=json.dumps(record, default=int)))
+
+    def _on_state(self, state: GateState) -> None:
+        if self._autostart and not self._link.obstacle() and self._walker.can_start():
+            self._start()
+        if self._link.driving and state.time - self._started > self.settings.time_limit:
+            self._link.end(f"the time limit of {self.settings.time_limit:g} s is reached")
+        self._walker.on_state(state)
+
+    def _on_end(self, reason: str) -> None:
+        self._walker.forget()
+        self._ended = reason
+        self.publish_status()
+
+
+def main() -> None:
+    run(Babbler)
+
+
+if __name__ == "__main__":
+    main()

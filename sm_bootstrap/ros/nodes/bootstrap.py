@@ -1,0 +1,194 @@
+"""``bootstrap``: finds the model from the mapper's log, and publishes it."""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numba.core import event
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from sm_bootstrap.bootstrap.calibration_file import load_calibration, save_calibration
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Progress
+from sm_bootstrap.errors import Cancelled, InputError
+from sm_bootstrap.logs.load import load_log
+from sm_bootstrap.ros.control import search
+from sm_bootstrap.ros.control.protocol import GateState
+from sm_bootstrap.ros.link import GateWatch
+from sm_bootstrap.ros.models import model_message
+from sm_bootstrap.ros.node import LATCHED, OK, BaseNode, Status, run
+from sm_bootstrap.ros.settings import CALIBRATION, BootstrapSettings
+
+Search = Callable[[Chain, BootstrapSettings, Progress], search.Found]
+
+#: The pilot's calibration is checked against this many periods of its latest driving.
+_RECENT_PERIODS = 3
+
+
+@dataclass
+class Job:
+    """Shared with the thread that does the work."""
+
+    asked_for: bool
+    stage: str = "reading the log"
+    done: float = 0.0
+    cancelled: bool = False
+
+    def progress(self, stage: str, done: float) -> None:
+        if self.cancelled:
+            raise Cancelled
+        self.stage, self.done = stage, float(done)
+
+
+class CompilerWatch(event.Listener):
+    """Numba raises this event only for what it does not find in its cache."""
+
+    seen = False
+
+    def on_start(self, _: event.Event) -> None:
+        self.seen = True
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+class Bootstrap(BaseNode[BootstrapSettings]):
+    def __init__(self) -> None:
+        super().__init__("bootstrap", BootstrapSettings)
+        self._log: Path | None = None
+        self._job: Job | None = None
+        self._model: Model | None = None
+        self._source, self._driven = "", 0.0
+        self._compiler = CompilerWatch()
+        event.register("numba:compile", self._compiler)
+        self._model_out = self.create_publisher(String, "~/model", LATCHED)
+        self._recent_out = self.create_publisher(String, "~/recent", LATCHED)
+        self._progress_out = self.create_publisher(String, "~/progress", LATCHED)
+        self._stop_babbler = self.create_client(Trigger, "babbler/stop")
+        self.create_subscription(String, "mapper/log", self._on_log, LATCHED)
+        if self.settings.period:
+            GateWatch(self, self._on_state)
+        self.every(0.2, lambda: self._job and self._publish_progress())
+        self.serve("optimize", partial(self._answer, search.optimize))
+        self.serve("classify", partial(self._answer, search.pick))
+        self.serve("inspect", partial(self._answer, search.inspect))
+        self.serve("cancel", self._cancel)
+        if self.settings.path(CALIBRATION).exists():
+            self._publish(load_calibration(self.settings.path(CALIBRATION)))
+
+    def status(self) -> Status:
+        values = {"log": self._log, "verdict": self._model and self._model.verdict}
+        if self._model:
+            values["relative error"] = f"{search.relative_error(self._model):.2%}"
+            values["lag"] = f"{self._model.lag:.2f} s"
+            values["reasons"] = " ".join(self._model.reasons)
+        job = self._job
+        return Status(OK, f"{job.stage}, {job.done:.0%}" if job else "idle", values)
+
+    def _on_log(self, message: String) -> None:
+        self._log = Path(message.data)
+
+    def _begin(self, asked_for: bool) -> tuple[Job, Path]:
+        if self._job and self._job.asked_for:
+            raise InputError("a search is running; wait for it, or call bootstrap/cancel")
+        if self._log is None or not self._log.exists():
+            raise InputError("the mapper has recorded nothing yet; call babbler/start")
+        if self._job:
+            self._job.cancelled = True
+        self._job = Job(asked_for)
+        self._publish_progress()
+        return self._job, self._log
+
+    def _end(self, job: Job) -> None:
+        if self._job is job:
+            self._job = None
+            self._publish_progress()
+
+    async def _answer(self, find: Search) -> str:
+        job, log = self._begin(asked_for=True)
+        try:
+            settings = self.settings
+            model, reply = await self.result_of(lambda: find(load_log(log), settings, job.progress))
+        finally:
+            self._end(job)
+        if job.cancelled:
+            raise Cancelled
+        if model:
+            self._publish(model)
+            reply += self._save(model)
+        return reply
+
+    def _cancel(self) -> str:
+        if self._job is None:
+            return "no search is running"
+        self._job.cancelled = True
+        self._end(self._job)
+        return "cancelled"
+
+    def _on_state(self, state: GateState) -> None:
+        """Calibrate as the robot drives, and once more when the babbler has stopped."""
+        self._source = state.source or self._source
+        self._driven += state.period * bool(state.source)
+        finished = self._source == "babbler" and not state.source and self._driven > 1
+        if self._job is None and (finished or self._driven >= self.settings.period):
+            self._driven = 0.0
+            with suppress(InputError):
+                job, log = self._begin(asked_for=False)
+                find = partial(self._follow, job, log, self._source)
+                self.work(find, partial(self._on_followed, job, self._source))
+
+    def _follow(self, job: Job, log: Path, source: str) -> Model | None:
+        chain = load_log(log)
+        if source == "pilot" and chain.times is not None:
+            late = chain.times > chain.times[-1] - _RECENT_PERIODS * self.settings.period
+            chain = chain.between(np.flatnonzero(~late).max(initial=0), len(chain))
+        return search.optimize(chain, replace(self.settings, search="default"), job.progress)[0]
+
+    def _on_followed(self, job: Job, source: str, found: Future) -> None:
+        with suppress(InputError, Cancelled):
+            model = found.result()
+            if source == "pilot":
+                self._recent_out.publish(model_message(model, self.settings.simulation))
+            elif not job.cancelled:
+                self._publish(model)
+                error = search.relative_error(model)
+                self.get_logger().info(f"{model.verdict}, to {error:.2%}.{self._save(model)}")
+                if model.verdict == "determined" and error <= self.settings.precision:
+                    self._driven, self._source = 0.0, ""
+                    self._stop_babbler.call_async(Trigger.Request())
+        self._end(job)
+
+    def _publish(self, model: Model) -> None:
+        self._model = model
+        self._model_out.publish(model_message(model, self.settings.simulation))
+
+    def _save(self, model: Model) -> str:
+        """Only a determined model is saved, so that a weaker one never replaces it."""
+        if model.verdict != "determined":
+            return ""
+        try:
+            save_calibration(model, self.settings.path(CALIBRATION))
+        except InputError as error:
+            return f" Not saved: {error}."
+        return f" Saved as {self.settings.path(CALIBRATION)}"
+
+    def _publish_progress(self) -> None:
+        job = self._job
+        record = {"stage": job.stage, "done": job.done} if job else {"stage": "idle", "done": 1.0}
+        record["compiling"] = self._compiler.seen
+        self._progress_out.publish(String(data=json.dumps(record)))
+
+
+def main() -> None:
+    run(Bootstrap)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""``pilot``: uses the result. It offers ``cmd_vel`` and ``odom``, and drives to goals."""
+
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+
+from sm_bootstrap.bootstrap.calibration_file import load_calibration
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.groups import SE3
+from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control import helm
+from sm_bootstrap.ros.control.protocol import GateState
+from sm_bootstrap.ros.goals import Goals
+from sm_bootstrap.ros.link import GateLink
+from sm_bootstrap.ros.models import watch_model
+from sm_bootstrap.ros.node import ERROR, OK, WARN, BaseNode, Status, run
+from sm_bootstrap.ros.odometry import OdometryOutput
+from sm_bootstrap.ros.settings import PilotSettings
+from sm_bootstrap.ros.taps import publishers_of
+
+#: Real seconds. A stream heard this soon was flowing before, perhaps when the last pilot died.
+_NEWBORN = 2.0
+_RELEASED = "cmd_vel has ended"
+
+
+class Pilot(BaseNode[PilotSettings]):
+    def __init__(self) -> None:
+        super().__init__("pilot", PilotSettings)
+        settings = self.settings
+        if settings.publish_tf and not messages.TFMessage:
+            raise InputError("publish_tf needs the ROS package tf2_msgs")
+        self._calibration = load_calibration(settings.calibration) if settings.calibration else None
+        #: The calibration in SI units, or else the reason why there is none to drive by.
+        self._model: Model | None = None
+        self._refusal, self._mismatch = "waiting for a calibration", ""
+        self._reviewed: object = None
+        self._odometry: OdometryOutput | None = None
+        self._throttle = helm.Throttle(settings.cmd_vel_timeout)
+        self._link = GateLink(self, self._on_state, self._on_end)
+        self._goals = Goals(self, self._link)
+        if not settings.calibration:
+            watch_model(self, "bootstrap/model", self._on_model)
+        watch_model(self, "bootstrap/recent", self._on_recent)
+        # Listening on the driver's own topic would make the pilot hear itself.
+        if not self._is_drivers(settings.cmd_vel):
+            kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
+            self.create_subscription(kind, settings.cmd_vel, self._on_cmd_vel, 10)
+        self._born = time.monotonic()
+        self.every(0.2, self._review)
+
+    def status(self) -> Status:
+        goal = "on the way" if self._goals.walker.walking else self._goals.outcome
+        values = {"map": self._goals.map_file, "goal": goal, "goals": self._goals.accepted}
+        if self._mismatch:
+            return Status(ERROR, self._mismatch, values)
+        if self._refusal:
+            return Status(WARN, f"no cmd_vel and no odom: {self._refusal}", values)
+        if self._throttle.interrupted:
+            return Status(WARN, "cmd_vel was interrupted; send a zero or pause to go on", values)
+        return Status(OK, "driving" if self._link.driving else "ready", values)
+
+    def close(self) -> None:
+        self._link.end("the pilot shut down")
+
+    def change(self, name: str, value: Any) -> None:
+        super().change(name, value)
+        self._reviewed = None
+
+    def _on_model(self, model: Model) -> None:
+        if self._calibration is None or model.verdict == "determined":
+            self._calibration, self._mismatch = model, ""
+
+    def _on_recent(self, recent: Model) -> None:
+        if self._model and recent.verdict == "determined":
+            self._mismatch = helm.mismatch(self._model, recent, self.settings.tolerance)
+
+    def _review(self) -> None:
+        """Decide whether there is a calibration to drive by, but never change it under way."""
+        state, calibration = self._link.state, self._calibration
+        if state is None or calibration is None or self._link.driving:
+            return
+        if self._reviewed == (facts := (calibration, self._collision(), state.motors)):
+            return
+        self._reviewed, self._model, self._refusal = facts, None, facts[1]
+        inputs = self.settings.input_names(state.motors)
+        if sorted(inputs) != sorted(calibration.inputs):
+            self._refusal = (
+                f"the calibration is for {', '.join(calibration.inputs)}, not the motors"
+            )
+        try:
+            self._model = None if self._refusal else helm.metric(calibration, self.settings)
+        except InputError as refusal:
+            self._refusal = str(refusal)
+        if self._model:
+            self._to_motors = [calibration.inputs.index(name) for name in inputs]
+            # Loading compiled code would otherwise delay the first commands.
+            helm.Odometer(self._model).advance(np.ones(len(inputs)))
+            self._odometry = self._odometry or OdometryOutput(self)
+        if self._odometry:
+            self._odometry.use(self._model)
+        self.publish_status()
+
+    def _is_drivers(self, topic: str) -> bool:
+        settings = self.settings
+        theirs = (settings.command_topic, *settings.feedback, *settings.sensors)
+        return self.resolve_topic_name(topic) in map(self.resolve_topic_name, theirs)
+
+    def _collision(self) -> str:
+        for name in ("cmd_vel", "odom"):
+            if self._is_drivers(topic := getattr(self.settings, name)):
+                return f"{topic} is a topic of the driver; set {name} to another"
+        ours = self.get_namespace(), self.get_name()
+        publishers = publishers_of(self, self.settings.odom)
+        if any((info.node_namespace, info.node_name) != ours for info in publishers):
+            return f"another node publishes {self.settings.odom}; set odom to another topic"
+        return ""
+
+    def _on_cmd_vel(self, message: Twist | TwistStamped) -> None:
+        twist = messages.twist_values(getattr(message, "twist", message), SE3.axes)
+        now = self.now()
+        self._throttle.ask(now, twist)
+        if not twist.any():
+            return
+        refusal = self._refusal or self._link.obstacle()
+        if time.monotonic() - self._born < _NEWBORN:
+            refusal = refusal or "it was flowing before the pilot started"
+        if not np.isfinite(twist).all():
+            refusal = "it is not finite"
+        if self._goals.walker.walking:
+            refusal = "the pilot is driving to a goal"
+        if refusal:
+            self._throttle.interrupt(now)
+            self.get_logger().warning(f"cmd_vel is ignored: {refusal}", throttle_duration_sec=5.0)
+        elif not self._link.driving and not self._throttle.interrupted:
+            self._link.begin()
+
+    def _on_state(self, state: GateState) -> None:
+        twist = self._throttle.twist(self.now(), ready=not state.problem)
+        if self._goals.walker.walking:
+            self._goals.on_state(state)
+        elif twist is None or self._model is None or not (twist.any() or any(state.velocity)):
+            self._link.end(_RELEASED)
+        else:
+            wanted = twist[[SE3.axes.index(axis) for axis in self._model.parent.axes]]
+            self._link.drive(helm.motor_velocity(self._model, wanted)[self._to_motors])
+
+    def _on_end(self, reason: str) -> None:
+        if reason != _RELEASED and not self._goals.walker.walking:
+            self._throttle.interrupt(self.now())
+        self._goals.on_end(reason)
+        self.publish_status()
+
+
+def main() -> None:
+    run(Pilot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""``world``: a simulated robot behind the topics of a driver."""
+
+import time
+from typing import Any
+
+import numpy as np
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Illuminance, JointState, LaserScan, Temperature
+from std_msgs.msg import Float64MultiArray, Header
+
+from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.motors import tick_label
+from sm_bootstrap.ros.node import OK, STREAM, BaseNode, Status, run
+from sm_bootstrap.ros.settings import WORLD_COMMANDS, WORLD_FEEDBACK, WorldSettings
+from sm_bootstrap.sim.sensors import Sensor
+from sm_bootstrap.sim.simulate import make_simulator
+
+#: Simulated time begins here, since a stamp of zero means that a driver has no clock.
+_FIRST_TIME = 1.0
+#: A gate that starts late finds the tick that the world is waiting in.
+_FEEDBACK = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class World(BaseNode[WorldSettings]):
+    """Each command makes one tick, so the clock runs as fast as the commands come."""
+
+    def __init__(self) -> None:
+        super().__init__("world", WorldSettings)
+        settings = self.settings
+        self._simulator = make_simulator(
+            settings.robot,
+            sensors=[topic.rpartition("/")[2] for topic in settings.sensors],
+            actuator_noise=settings.noise,
+            sensor_noise=settings.noise,
+            seed=settings.seed,
+        )
+        self._simulator.period = 1 / settings.rate
+        # Compile before the first tick.
+        self._simulator.move(np.zeros(len(self._simulator.robot.inputs)))
+        self._clock_out = self.create_publisher(Clock, "/clock", 10)
+        self._feedback = self.create_publisher(JointState, WORLD_FEEDBACK, _FEEDBACK)
+        self._sensors: dict[str, Any] = {}
+        self._reset()
+        self.create_subscription(Float64MultiArray, WORLD_COMMANDS, self._on_command, STREAM)
+        self.serve("reset", self._reset)
+
+    def status(self) -> Status:
+        return Status(OK, "simulating", {"time": self._time})
+
+    @property
+    def _time(self) -> float:
+        return _FIRST_TIME + self._ticks / self.settings.rate
+
+    def _reset(self) -> str:
+        """The clock jumps back too, which stops the gate and starts a new segment of the log."""
+        self._simulator.reset()
+        self._ticks, self._next_tick = 0, 0.0
+        self._position = np.zeros(len(self._simulator.robot.inputs))
+        self._sample = self._simulator.sense()
+        self._publish(self._position)
+        return "the robot is back at its start"
+
+    def _on_command(self, message: Float64MultiArray) -> None:
+        if any(d.label not in ("", tick_label(self._time)) for d in message.layout.dim):
+            return
+        simulator, control = self._simulator, np.asarray(message.data) / self.settings.rate
+        executed = np.zeros(len(self._position))
+        # Waiting draws no noise, so that a run does not depend on how long its nodes took.
+        if control.any() or not simulator.kinematic:
+            try:
+                simulator.move(control)
+                executed, self._sample = simulator.executed, simulator.sense()
+            except InputError as error:
+                self.get_logger().error(str(error), throttle_duration_sec=5.0)
+        if self.settings.speed:
+            time.sleep(min(max(0.0, self._next_tick - time.monotonic()), 1.0))
+            self._next_tick = time.monotonic() + 1 / (self.settings.rate * self.settings.speed)
+        self._ticks += 1
+        self._position = self._position + executed
+        self._publish(executed * self.settings.rate)
+
+    def _publish(self, velocity: Array) -> None:
+        header = messages.header(self._time, "base_link")
+        self._clock_out.publish(Clock(clock=header.stamp))
+        first = 0
+        for topic, sensor in zip(self.settings.sensors, self._simulator.sensors, strict=True):
+            message = _reading(header, sensor, self._sample[first : first + len(sensor.names)])
+            first += len(sensor.names)
+            if topic not in self._sensors:
+                self._sensors[topic] = self.create_publisher(type(message), topic, STREAM)
+            self._sensors[topic].publish(message)
+        feedback = JointState(header=header, name=self._simulator.robot.inputs)
+        feedback.position, feedback.velocity = map(messages.doubles, (self._position, velocity))
+        self._feedback.publish(feedback)
+
+
+def _reading(header: Header, sensor: Sensor, values: Array) -> Any:
+    numbers = messages.floats(values)
+    if sensor.scan:
+        first, spacing = messages.floats([sensor.scan.angle_min, sensor.scan.angle_increment])
+        last = first + spacing * (len(numbers) - 1)
+        angles = {"angle_min": first, "angle_max": last, "angle_increment": spacing}
+        return LaserScan(header=header, ranges=numbers, range_max=1000.0, **angles)
+    if sensor.names == ("light",):
+        return Illuminance(header=header, illuminance=numbers[0])
+    if sensor.names == ("temperature",):
+        return Temperature(header=header, temperature=numbers[0])
+    # The one standard message that holds any named numbers, unitless and with a stamp.
+    return JointState(header=header, name=sensor.names, position=numbers)
+
+
+def main() -> None:
+    run(World)
+
+
+if __name__ == "__main__":
+    main()

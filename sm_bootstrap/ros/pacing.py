@@ -1,0 +1,126 @@
+"""When the gate sends a command: by the clock on a robot, and in lock-step in a simulation."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control.interlock import Interlock
+from sm_bootstrap.ros.control.protocol import INSTANT, Request, encode
+from sm_bootstrap.ros.motors import Motors
+from sm_bootstrap.ros.node import LATCHED, STREAM, BaseNode
+from sm_bootstrap.ros.settings import WORLD_FEEDBACK, GateSettings
+
+#: Real seconds for which zeros follow a drive. After that the topic is left to others.
+_AFTERMATH = 1.0
+#: Real seconds for which a tick waits for its source, before the world gets a zero instead.
+_PATIENCE = 0.3
+
+
+class Pace(ABC):
+    def __init__(self, node: BaseNode[GateSettings], motors: Motors) -> None:
+        self._node, self._motors = node, motors
+        self.lock = Interlock(node.settings)
+        self._state = node.create_publisher(String, "~/state", STREAM)
+        self._source = ""
+
+    @abstractmethod
+    def now(self) -> float: ...
+
+    @abstractmethod
+    def react(self, request: Request | None = None) -> None:
+        """Act on a request, or on a change that may call for a stop."""
+
+    def send(self, idle: bool = False) -> None:
+        self._motors.send(self.now(), self.lock.command(idle))
+
+    def report(self) -> None:
+        self._state.publish(String(data=encode(self.lock.report())))
+        if self._source and not self.lock.source:
+            self._node.get_logger().info(f"stopped: {self.lock.stopped}")
+        self._source = self.lock.source
+
+
+class RealTime(Pace):
+    """A command and a state at a fixed rate, and a zero the moment that one is due."""
+
+    def __init__(self, node: BaseNode[GateSettings], motors: Motors) -> None:
+        super().__init__(node, motors)
+        self._clock_seen = -math.inf, 0.0
+        self._busy_at = time.monotonic()
+        node.create_timer(1 / node.settings.rate, self._cycle)
+        node.every(0.025, self._check_clock)
+
+    def now(self) -> float:
+        return self._node.now()
+
+    def react(self, request: Request | None = None) -> None:
+        lock = self.lock
+        lock.watch(self.now())
+        if request:
+            lock.request(request)
+        if lock.held.any() and not (lock.source and lock.check_guard()):
+            self._cycle()
+
+    def _cycle(self) -> None:
+        lock = self.lock
+        lock.watch(self.now())
+        # A driver that has just appeared gets zeros too: it may hold a command from before.
+        if lock.source or lock.held.any() or lock.holds["estop"] or lock.holds["driver"]:
+            self._busy_at = time.monotonic()
+        if time.monotonic() - self._busy_at < _AFTERMATH:
+            self.send()
+        self.report()
+
+    def _check_clock(self) -> None:
+        if (now := self.now()) != self._clock_seen[0]:
+            self._clock_seen = now, time.monotonic()
+        stalled = time.monotonic() - self._clock_seen[1] > self._node.settings.clock_timeout
+        self.lock.holds["clock"] = "the clock has stalled" if stalled else ""
+        # The timer of the cycle stands still with the clock.
+        self._cycle() if stalled else self.react()
+
+
+class LockStep(Pace):
+    """The world ticks once per command, and gets one command per tick.
+
+    Its feedback is the clock. While a source drives, each tick waits for that source's answer, so
+    no load on the machine can lose or mispair a sample. Otherwise the gate keeps time going.
+    """
+
+    def __init__(self, node: BaseNode[GateSettings], motors: Motors) -> None:
+        super().__init__(node, motors)
+        self._time = 0.0
+        #: When the world began to wait for a command; None while it has one.
+        self._due_since: float | None = None
+        node.create_subscription(JointState, WORLD_FEEDBACK, self._on_tick, LATCHED)
+        node.every(0.1, self._keep_time)
+
+    def now(self) -> float:
+        return self._time
+
+    def react(self, request: Request | None = None) -> None:
+        driving = request and self.lock.request(request)
+        if request and driving and self._due_since and abs(request.time - self._time) < INSTANT:
+            self.send()
+
+    def send(self, idle: bool = False) -> None:
+        self._due_since = None
+        super().send(idle)
+
+    def _on_tick(self, feedback: JointState) -> None:
+        if self.lock.motors != list(feedback.name):
+            self.lock.set_motors(feedback.name)
+        self._time, self._due_since = messages.seconds(feedback.header.stamp), time.monotonic()
+        self.lock.watch(self._time)
+        self.report()
+
+    def _keep_time(self) -> None:
+        if self._due_since is None:
+            # The world ignores this if it has the first copy, and needs it if it connected late.
+            self._motors.send(self._time, self.lock.held)
+        elif not self.lock.source or time.monotonic() - self._due_since > _PATIENCE:
+            self.send(idle=True)

@@ -1,0 +1,207 @@
+"""The parameters of every node. Launch files import this, so it needs neither ROS nor Numba."""
+
+# ruff: noqa: RUF009  (`parameter` returns a dataclass field)
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.ros.parameters import parameter
+
+#: The only topic on which a simulation sends commands. No driver listens there.
+WORLD_COMMANDS = "world/commands"
+WORLD_FEEDBACK = "world/joint_states"
+
+CALIBRATION = "calibration.yaml"
+#: The babbler's parameters that start with this go to its strategy.
+STRATEGY_PREFIX = "strategy."
+
+Names = tuple[str, ...]
+AXES = ("vx", "vy", "vz", "wx", "wy", "wz")
+
+
+def default_directory() -> Path:
+    return Path(os.getenv("ROS_HOME") or Path.home() / ".ros") / "sm_bootstrap"
+
+
+@dataclass
+class Shared:
+    simulation: str = parameter(
+        "", "Names the simulation that the node belongs to, and turns on lock-step. Set at launch."
+    )
+    directory: str = parameter("", "The folder for the log, the calibration and the map.")
+
+    def path(self, name: str) -> Path:
+        return Path(self.directory or default_directory()).expanduser().absolute() / name
+
+
+@dataclass
+class Wiring(Shared):
+    command_topic: str = parameter(WORLD_COMMANDS, "Where the driver takes velocities.")
+    command_type: str = parameter(
+        "array",
+        "The message that the driver takes; array is std_msgs/Float64MultiArray.",
+        choices=("array", "twist", "twist_stamped"),
+    )
+    motors: Names = parameter(
+        (), "The joints in the controller's order, or the axes of the Twist, such as [vx, wz]."
+    )
+    feedback: Names = parameter(
+        (), "JointState or Odometry topics. With none, the commands stand for the motion."
+    )
+    sensors: Names = parameter((), "Topics with numbers in them. The first times the log's rows.")
+
+    def __post_init__(self) -> None:
+        if self.simulation and self.command_topic != WORLD_COMMANDS:
+            raise InputError(f"a simulation sends commands on {WORLD_COMMANDS} and nowhere else")
+        if len(set(self.motors)) < len(self.motors):
+            raise InputError("motors names one motor twice")
+        if self.command_type != "array" and not set(self.motors) <= set(AXES):
+            raise InputError(f"the motors of a Twist must be among {', '.join(AXES)}")
+        if not self.sensors:
+            raise InputError("sensors must name at least one topic")
+
+    @property
+    def inputs(self) -> Names:
+        """The topics that tell what the motors did."""
+        return self.feedback or (self.command_topic,)
+
+    @property
+    def names_inputs(self) -> bool:
+        """Whether the motors' names stand in those topics. An array of commands has none."""
+        return bool(self.feedback) or self.command_type != "array"
+
+    def input_names(self, motors: Sequence[str]) -> list[str]:
+        """What each motor is called in the log."""
+        numbered = (f"{self.command_topic.strip('/')}.{k}" for k in range(len(motors)))
+        return list(motors if self.names_inputs else numbered)
+
+
+@dataclass
+class GateSettings(Wiring):
+    max_command: tuple[float, ...] = parameter(
+        (), "The top speed, in the driver's units: one number, or one per motor.", 1e-6, 1e9
+    )
+    ramp_time: float = parameter(0.25, "Seconds from rest to top speed, at the least.", 0, 10)
+    rate: float = parameter(20.0, "Commands per second.", 0.1, 1000)
+    data_timeout: float = parameter(0.35, "Seconds until a topic is stale.", 0.01, 1000)
+    source_timeout: float = parameter(0.3, "Seconds until a silent source is dead.", 0.01, 1000)
+    clock_timeout: float = parameter(0.3, "Real seconds until the clock has stalled.", 0.01, 1000)
+    estop: str = parameter("estop", "A std_msgs/Bool topic: true stops, and holds until false.")
+    bumpers: Names = parameter((), "std_msgs/Bool topics that are true on contact.")
+    guard_distance: float = parameter(
+        0.35, "Metres from a LaserScan or Range sensor at which a step ends; 0 is off.", 0, 100
+    )
+    base_frame: str = parameter("base_link", "The frame of the robot's body.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.max_command:
+            raise InputError("max_command has no default: give a slow speed in the driver's units")
+        if not self.motors and not self.simulation:
+            raise InputError("motors has no default: name the joints in the controller's order")
+        if len(self.max_command) not in (1, len(self.motors)):
+            raise InputError("max_command must be one number, or one for each of the motors")
+
+
+@dataclass
+class BabblerSettings(Shared):
+    pattern: str = parameter("loops", "A built-in strategy, or package.module:Class.")
+    step: float = parameter(
+        0.0, "The size of a step in motor units; 0 is two seconds at top speed.", 0, 1e9, live=True
+    )
+    steps: int = parameter(0, "Stop after this many steps; 0 is no limit.", 0, 10**7, live=True)
+    time_limit: float = parameter(300.0, "Stop after this many seconds.", 1, 1e7, live=True)
+    settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
+    seed: int = parameter(0, "Seeds the strategy.", 0, 2**31)
+    autostart: bool = parameter(False, "Start without a call to babbler/start. Simulation only.")
+
+    def __post_init__(self) -> None:
+        if self.autostart and not self.simulation:
+            raise InputError("autostart is for simulations; a robot waits for babbler/start")
+
+
+@dataclass
+class MapperSettings(Wiring):
+    shortest_step: float = parameter(0.09, "The least seconds between two rows of the log.", 0, 60)
+    longest_pause: float = parameter(
+        30.0, "Seconds of standing still after which no more rows are logged.", 0, 1e9
+    )
+    stall_is_obstacle: bool = parameter(
+        False, "A step that executes only part of its command was blocked. Not for real motors."
+    )
+    correct: bool = parameter(True, "Correct the map's drift once there is a model.", live=True)
+    map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")
+
+
+@dataclass
+class BootstrapSettings(Shared):
+    search: str = parameter(
+        "default", "What bootstrap/optimize runs.", choices=("default", "swarm"), live=True
+    )
+    group: str = parameter(
+        "auto", "The group to search on.", choices=("auto", "SE2", "SE3"), live=True
+    )
+    hypotheses: str = parameter(
+        "", "The set or YAML file for bootstrap/classify; by default all that fit.", live=True
+    )
+    conflict: str = parameter(
+        "predictive",
+        "The conflict of the classifier and the swarm.",
+        choices=("predictive", "nw", "rbfn"),
+        live=True,
+    )
+    precision: float = parameter(
+        0.003, "Stop babbling at this relative standard error; 0 never does.", 0, 1, live=True
+    )
+    period: float = parameter(
+        30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6
+    )
+
+
+@dataclass
+class PilotSettings(Wiring):
+    calibration: str = parameter("", "A calibration file; by default what bootstrap finds.")
+    wheel_radius: float = parameter(0.0, "Metres; fixes the scale. 0 is unknown.", 0, 10, live=True)
+    track: float = parameter(0.0, "Metres; fixes the scale. 0 is unknown.", 0, 100, live=True)
+    turns_left: str = parameter("", "An input that turns left; fixes the mirror.", live=True)
+    cmd_vel: str = parameter("cmd_vel", "The topic on which the pilot takes velocities.")
+    enable_stamped_cmd_vel: bool = parameter(True, "Take TwistStamped rather than Twist.")
+    cmd_vel_timeout: float = parameter(0.3, "Seconds for which one cmd_vel holds.", 0.01, 1000)
+    odom: str = parameter("odom", "The topic on which the pilot publishes odometry.")
+    odom_frame: str = parameter("odom", "The frame of the odometry.")
+    base_frame: str = parameter("base_link", "The frame of the robot's body.")
+    publish_tf: bool = parameter(False, "Publish the odometry on /tf too. Needs tf2_msgs.")
+    map: str = parameter("", "A saved map for goals; by default what mapper/save last wrote.")
+    goal: str = parameter(
+        "start", "Where pilot/go goes: start, anchor NUMBER or highest CHANNEL.", live=True
+    )
+    tolerance: float = parameter(
+        0.05, "The change of turn gain at which the calibration no longer holds.", 0.001, 1
+    )
+    settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
+    map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")
+
+
+@dataclass
+class WorldSettings(Shared):
+    robot: str = parameter("differential", "A drive, a group, SET:INDEX, a body or a YAML file.")
+    noise: float = parameter(0.0, "The noise of both actuators and sensors.", 0, 10)
+    seed: int = parameter(0, "Seeds the world and the noise.", 0, 2**31)
+    rate: float = parameter(20.0, "Ticks per simulated second.", 0.1, 1000)
+    speed: float = parameter(
+        0.0, "Simulated seconds per real one, at most; 0 is no limit.", 0, 1e6, live=True
+    )
+    sensors: Names = parameter((), "The topic of each sensor; its last word names the sensor.")
+
+
+SETTINGS: dict[str, type[Shared]] = {
+    "world": WorldSettings,
+    "gate": GateSettings,
+    "babbler": BabblerSettings,
+    "mapper": MapperSettings,
+    "bootstrap": BootstrapSettings,
+    "pilot": PilotSettings,
+}

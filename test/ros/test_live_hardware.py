@@ -1,0 +1,153 @@
+"""From a bare base to cmd_vel, against stand-in drivers on a fast clock."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import TwistStamped
+from nav_msgs.msg import Odometry
+from stand_in import MECANUM, RADIUS, SWAPPED, UNICYCLE, Base, FastClock, box
+from std_msgs.msg import Float64MultiArray, String
+
+from sm_bootstrap import load_calibration, load_log
+from sm_bootstrap.ros import graph
+
+# The fast clock stands still whenever a node is busy.
+FAST = {"use_sim_time": True, "clock_timeout": 1000}
+
+
+def wheels(columns, **values):
+    return graph.robot(
+        "joint_velocity", FAST | {"motors": list(columns), "max_command": 5} | values
+    )
+
+
+def start_babbling(clock):
+    client = clock.client
+    ready = {"gate": "ready", "babbler": "waiting for babbler/start", "mapper": "recording"}
+    said = lambda: {node: client.statuses[node].message for node in client.statuses}  # noqa: E731
+    clock.run(lambda: ready.items() <= said().items(), seconds=3000)
+    assert not any(command.any() for _, command, _ in clock.base.commands)
+    assert clock.call("babbler/start").success
+    return clock.base.time
+
+
+def drive_square(clock):
+    """Four sides of 1 m and four left turns, by the pilot's odometry. Gives the true corners."""
+    client, base = clock.client, clock.base
+    odom = client.latest(Odometry, "odom", 10)
+    cmd_vel = client.node.create_publisher(TwistStamped, "cmd_vel", 10)
+    clock.run(lambda: odom and cmd_vel.get_subscription_count(), seconds=3000)
+    clock.pause(1.5)
+
+    def believed():
+        at, turn = odom[0].pose.pose.position, odom[0].pose.pose.orientation
+        return complex(at.x, at.y), complex(turn.w, turn.z) ** 2
+
+    def close_in(error, send, within):
+        command = TwistStamped()
+
+        def steer():
+            send(command.twist, float(np.clip(error(), -0.8, 0.8)))
+            cmd_vel.publish(command)
+
+        clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.2, each=steer)
+        cmd_vel.publish(TwistStamped())
+        clock.pause(0.6)
+
+    (place, facing), corners = believed(), [base.pose]
+    for _ in range(4):
+        place += facing
+        close_in(
+            lambda place=place, facing=facing: ((place - believed()[0]) / facing).real,
+            lambda twist, speed: setattr(twist.linear, "x", 0.8 * speed),
+            within=0.003,
+        )
+        facing *= 1j
+        close_in(
+            lambda facing=facing: np.angle(facing / believed()[1]),
+            lambda twist, speed: setattr(twist.angular, "z", 0.8 * speed),
+            within=0.003,
+        )
+        corners.append(base.pose)
+    variances = odom[0].pose.covariance.reshape(6, 6).diagonal()[[0, 1, 5]]
+    assert (variances > 1e-7).all() and (variances < 1).all()
+    x, y, heading = np.transpose(corners)
+    return (x + 1j * y - complex(x[0], y[0])) * np.exp(-1j * heading[0])
+
+
+@pytest.mark.parametrize(
+    ("columns", "given", "allowed"),
+    [
+        (SWAPPED, {"wheel_radius": RADIUS * 0.98, "turns_left": "left"}, 0.01),
+        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr"}, 0.02),
+        (UNICYCLE, {}, 0.01),
+    ],
+    ids=["differential", "mecanum", "twist_stamped"],
+)
+def test_a_bare_base_is_calibrated_and_drives_a_square(start, columns, given, allowed):
+    nodes = wheels(columns, **given) if given else graph.robot("twist_stamped", FAST)
+    _, client = start(nodes)
+    clock = FastClock(base := Base(client, columns, Float64MultiArray if given else TwistStamped))
+    began = start_babbling(clock)
+    clock.run(lambda: client.value("babbler", "ended"), seconds=180)
+    assert client.value("babbler", "ended") == "babbler/stop was called"
+    babbled, roamed = base.time - began, np.hypot(*np.transpose(base.path)[:2]).max()
+    assert roamed < 2
+
+    model = load_calibration(nodes.directory / "calibration.yaml")
+    truth = base.true_matrix
+    error = np.linalg.norm(model.matrix[2] - truth[2]) / np.linalg.norm(truth[2])
+    assert model.inputs == tuple(columns) and error < allowed
+
+    client.set("bootstrap", "precision", 0.0)
+    corners = drive_square(clock)
+    print(f"{babbled:.0f} s, within {roamed:.2f} m, {error:.3%}, ends {abs(corners[-1]):.3f} m off")
+    assert abs(corners[-1]) < 0.05
+    assert abs(corners - [0, 1, 1 + 1j, 1j, 0]).max() < 0.1
+
+
+def test_a_near_wall_ends_the_step_which_is_recorded_and_undone(start):
+    nodes = wheels(SWAPPED, steps=24, guard_distance=0.35).without("bootstrap", "pilot")
+    _, client = start(nodes)
+    clock = FastClock(base := Base(client, SWAPPED, walls=box(0.08, 0, 1.2, 1.2)))
+    start_babbling(clock)
+    clock.run(lambda: client.value("babbler", "ended"), seconds=180)
+    assert client.value("babbler", "ended") == "all 24 steps are done"
+
+    lidar = np.array(
+        [(x + 0.08 * math.cos(h) - 0.08, y + 0.08 * math.sin(h)) for x, y, h in base.path]
+    )
+    assert 0.6 - abs(lidar).max() > 0.2
+    chain = load_log(nodes.directory / "log1.csv")
+    blocks = np.flatnonzero(chain.blocked)
+    assert len(blocks) >= 2
+    # Some seconds after a block the wheels are back where they last stood before it.
+    totals, resting = chain.steps.cumsum(axis=0), np.flatnonzero(~chain.steps.any(axis=1))
+    before = totals[resting[resting < blocks[0]][-1]]
+    assert np.abs(totals[blocks[0] : blocks[0] + 45] - before).max(axis=1).min() < 0.1
+
+
+def test_without_feedback_the_commands_are_used_and_their_lag_is_reported(start):
+    nodes = wheels(SWAPPED, feedback=[], period=0, time_limit=40).without("pilot")
+    _, client = start(nodes)
+    clock = FastClock(base := Base(client, SWAPPED))
+    base.silent.add("feedback")
+    published = client.latest(String, "bootstrap/model")
+    start_babbling(clock)
+    clock.run(lambda: client.value("babbler", "ended"))
+    assert client.value("babbler", "ended") == "the time limit of 40 s is reached"
+    assert clock.call("bootstrap/optimize").success
+    model = json.loads(client.wait(lambda: published, 60)[0].data)
+    assert model["lag"] == pytest.approx(0.3, abs=0.08)
+    assert model["matrix"][2] == pytest.approx(base.true_matrix[2], rel=0.02)
+
+
+def test_motors_in_the_wrong_order_stop_the_babbling(start):
+    nodes = wheels(reversed(SWAPPED)).without("bootstrap", "pilot")
+    _, client = start(nodes)
+    clock = FastClock(Base(client, SWAPPED))
+    start_babbling(clock)
+    clock.run(lambda: client.value("babbler", "ended"), seconds=40)
+    assert "the feedback does not follow the commands" in client.value("babbler", "ended")
