@@ -28,8 +28,6 @@ def command(log: Path, report: Path | None, as_json: bool, log_options: dict[str
       sm-bootstrap simulate --sensor pierce_kuipers -o walk.csv
       sm-bootstrap inspect walk.csv --report sensors.html
     """
-    from dataclasses import asdict
-
     from sm_bootstrap.logs.load import list_contents, load_log
     from sm_bootstrap.report.structure_text import Listing, structure_record, structure_summary
     from sm_bootstrap.sensing.structure import inspect
@@ -54,7 +52,11 @@ def command(log: Path, report: Path | None, as_json: bool, log_options: dict[str
         first = Section("Log", [*blocks(contents), Bullets(chain.notes)])
         write_page(report, f"The sensors in {log.name}", [first, *structure_sections(structure)])
     if as_json:
-        about = {"rows": len(chain), "contents": list(map(asdict, entries)), "notes": chain.notes}
+        about = {
+            "rows": len(chain),
+            "contents": [entry._asdict() for entry in entries],
+            "notes": chain.notes,
+        }
         print_json(structure_record(structure) | about)
         return
     for note in chain.notes:

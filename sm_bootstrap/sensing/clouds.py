@@ -43,12 +43,7 @@ class Clouds:
     """
 
     def __init__(self, chain: Chain, scan: Scan, rows: Array, swept: Array | None = None) -> None:
-        stride = -(-len(scan.channels) // _MOST_BEAMS)
-        beams = np.arange(0, len(scan.channels), stride)
-        ranges = chain.samples[np.ix_(rows, chain.columns(scan.channels)[beams])].astype(float)
-        ranges[~np.isfinite(ranges) | (ranges <= 0)] = np.nan
-        # Many drivers spell "no return" as their greatest range, which would look like a wall.
-        ranges[ranges == np.nanmax(ranges, initial=0)] = np.nan
+        beams, ranges = _ranges(chain, scan, rows)
         angles = (scan.angle_min + scan.angle_increment * beams) * (-1 if scan.upside_down else 1)
         moved = np.zeros((1, 1, 3)) if swept is None else swept[:, None]
         moved = moved * (beams / len(scan.channels))[:, None]
@@ -56,7 +51,7 @@ class Clouds:
         points = np.stack([ranges * np.cos(angles), ranges * np.sin(angles)], -1) + moved[..., :2]
 
         elements = np.full((*ranges.shape, 6), np.nan)
-        icp.fit_surfaces(points, abs(scan.angle_increment) * stride, elements)
+        icp.fit_surfaces(points, abs(scan.angle_increment) * _stride(scan), elements)
         real = elements[np.isfinite(elements[..., 5])]
         #: The typical distance to a surface, at which a turn and a shift look equally large.
         self.depth = float(np.median(np.hypot(real[:, 0], real[:, 1]))) if len(real) else 1.0
@@ -111,6 +106,27 @@ class Clouds:
         return (
             np.sqrt((values - floor[:, None]).clip(0))[..., None] * vectors.swapaxes(1, 2) * units
         )
+
+
+def rows_with_returns(chain: Chain, scan: Scan) -> Array:
+    """The rows whose scan sees enough to be matched."""
+    blocks = np.array_split(np.arange(len(chain)), len(chain) // 4096 + 1)
+    counts = [np.isfinite(_ranges(chain, scan, rows)[1]).sum(axis=1) for rows in blocks]
+    return np.flatnonzero(np.concatenate(counts) >= _FEWEST_ELEMENTS)
+
+
+def _ranges(chain: Chain, scan: Scan, rows: Array) -> tuple[Array, Array]:
+    """The beams that are used, and their ranges with NaN for every spelling of "no return"."""
+    beams = np.arange(0, len(scan.channels), _stride(scan))
+    ranges = chain.samples[np.ix_(rows, chain.columns(scan.channels)[beams])].astype(float)
+    ranges[~np.isfinite(ranges) | (ranges <= 0)] = np.nan
+    # Many drivers send their greatest range, which would look like a round wall.
+    ranges[ranges == np.nanmax(ranges, initial=0)] = np.nan
+    return beams, ranges
+
+
+def _stride(scan: Scan) -> int:
+    return -(-len(scan.channels) // _MOST_BEAMS)
 
 
 def _directions(cloud: Array) -> Array:

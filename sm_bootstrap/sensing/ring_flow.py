@@ -25,9 +25,10 @@ FEWEST_CHANNELS = 12
 #: A denser ring is blurred down to this many directions.
 _MOST_DIRECTIONS = 120
 #: The share of the change between two images that the flow has to explain.
-_EXPLAINED = 0.6
-#: What interpolation and parallax leave in the turn gains, as measured in simulation.
-_BIAS = 0.005
+_EXPLAINED = 0.4
+#: What parallax leaves in the turn gains, and interpolation in each shift, in directions. Both
+#: were measured in simulation.
+_BIAS, _STICKING = 0.004, 0.05
 
 
 def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
@@ -46,13 +47,19 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
     flow = rough_fit(_best_shifts(pairs, *images(pairs)), timeline, 1.0)
     # The first fit finds how much travel changes the view, which the choice of pairs needs.
     flow, _ = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
-    pairs = wide_pairs(chain, timeline, rows, flow, max(0.3, 4 * np.pi / slots.sum()), 300)
+    pairs = wide_pairs(chain, timeline, rows, flow, max(0.45, 4 * np.pi / slots.sum()), 300)
     if len(pairs) < FEWEST_PAIRS:
         return None
     flow, explained = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
     # A gap that is missed or misjudged scales the whole turn row.
     doubt = (0.35**2 + np.sum((0.3 * (slots - 1)) ** 2)) / slots.sum() ** 2
-    return flow.less_sure(turn=np.sqrt(doubt + _BIAS**2)) if explained > _EXPLAINED else None
+    shift = (
+        np.sqrt(np.mean(np.square(flow.moves @ flow.matrix[2])))
+        * min(slots.sum(), _MOST_DIRECTIONS)
+        / (2 * np.pi)
+    )
+    doubt += _BIAS**2 + (_STICKING / (shift + 1e-9)) ** 2
+    return flow.less_sure(turn=np.sqrt(doubt)) if explained > _EXPLAINED else None
 
 
 def _slots(images: Array) -> Array:
@@ -101,13 +108,16 @@ def _fit(before: Array, after: Array, start: Flow) -> tuple[Flow, float]:
     basis, count = input_basis(start.moves), before.shape[1]
     moves, turns = start.moves @ basis.T, np.arange(count) / count
     waves = [f(2 * np.pi * k * turns) for k in (1, 2, 3) for f in (np.sin, np.cos)]
+    # Each channel has its own percentiles, which leaves a broad pattern that does not move.
+    levels = before, after
+    before, after = (z - gaussian_filter1d(z, 3, mode="wrap") for z in levels)
     slopes = [(np.roll(z, -1, 1) - np.roll(z, 1, 1)) * count / (4 * np.pi) for z in (before, after)]
     shift = start.moves @ start.matrix[2:].T
     weights = np.ones(before.shape)
     for _ in range(10):
         places = turns + shift / (4 * np.pi), turns - shift / (4 * np.pi)
         early, late = map(_at, (before, after), places)
-        slope, value = sum(map(_at, slopes, places)) / 2, early + late
+        slope, value = sum(map(_at, slopes, places)) / 2, sum(map(_at, levels, places))
         by_depth = [wave * value**power for power in (1, 2) for wave in waves[:2]]
         shifts = np.stack(np.broadcast_arrays(1.0, *waves[:4], *by_depth), -1)
         changes = np.stack(np.broadcast_arrays(1.0, *waves, *by_depth), -1)

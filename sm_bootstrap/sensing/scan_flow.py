@@ -4,10 +4,9 @@ import numpy as np
 
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.common import Progress, silent
-from sm_bootstrap.sensing.clouds import Clouds
+from sm_bootstrap.sensing.clouds import Clouds, rows_with_returns
 from sm_bootstrap.sensing.pairs import FEWEST_PAIRS, short_pairs, wide_pairs
 from sm_bootstrap.sensing.regression import Flow
-from sm_bootstrap.sensing.rows import sampled_rows
 from sm_bootstrap.sensing.scan_fit import fine_fit, rough_fit
 from sm_bootstrap.sensing.timeline import Timeline
 
@@ -19,7 +18,7 @@ _STAGES = ((0.15, 100, 3), (0.4, 150, 3), (0.6, 300, 14))
 def scan_flow(chain: Chain, scan: Scan, progress: Progress = silent) -> Flow | None:
     """The motion of an upright scanner, or None where too few of its scans match."""
     timeline = Timeline(chain)
-    rows = sampled_rows(chain, chain.columns(scan.channels))
+    rows = rows_with_returns(chain, scan)
     pairs = short_pairs(chain, timeline, rows)
     if len(pairs) < FEWEST_PAIRS:
         return None

@@ -52,7 +52,7 @@ def find_sensors(chain: Chain, most_rows: int = _MOST_ROWS) -> list[Sensor]:
         raise InputError(f"cannot lay out {len(names)} channels; the limit is {MOST_CHANNELS}")
     rows = sampled_rows(chain, np.arange(len(names)))
     # Short runs rather than single rows, since noise is told by successive samples.
-    levels = percentiles(chain.samples[in_runs(rows, most_rows, 8)])
+    levels = percentiles(chain.samples[in_runs(rows, most_rows, 8) if len(rows) else [0]])
     correlation = correlations(levels)
     faults = find_faults(levels, correlation)
 
