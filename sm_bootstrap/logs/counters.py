@@ -10,6 +10,8 @@ _ANGLE_PERIODS = (math.tau, 2 * math.tau, 360.0)
 _TICK_PERIODS = sorted([360.0, *(2.0**k for k in range(8, 54)), *(10.0**k for k in range(3, 10))])
 #: A step this many times larger than any before it is not motion.
 _LEAP = 20
+#: After this many steps it is known what an ordinary one looks like.
+_SETTLED = 20
 
 
 def wrap_period(jump: float, low: float, high: float, pace: float) -> float | None:
@@ -32,22 +34,20 @@ def wrap_note(name: str, period: float) -> str:
     return f"{name} wraps at {period:.10g} and was unwrapped."
 
 
-def is_restart(jump: float, reading: float, pace: float) -> bool:
-    """Whether a counter leapt back to about zero, as it does when its driver restarts."""
-    return pace > 0 and abs(jump) > _LEAP * pace and abs(reading) <= 2 * pace
-
-
 class Counter:
     """One cumulative reading, followed as it arrives."""
 
     def __init__(self, reading: float) -> None:
-        self.reading = self._low = self._high = reading
-        self._pace = 0.0
         self.period: float | None = None
+        self._reading = self._low = self._high = reading
+        #: The largest ordinary step, and the time that it took.
+        self._pace, self._pace_interval = 0.0, math.inf
+        self._moves = 0
+        self._previous = 0.0
 
-    def step(self, reading: float) -> float:
-        """The motion since the last reading, or NaN if the counter restarted."""
-        jump, self.reading = reading - self.reading, reading
+    def step(self, reading: float, interval: float) -> float:
+        """The motion since the last reading, or NaN if the counter restarted or leapt."""
+        jump, self._reading = reading - self._reading, reading
         self._low, self._high = min(self._low, reading), max(self._high, reading)
         # A wrap crosses most of the range; testing that first keeps ordinary steps cheap.
         if 2 * abs(jump) > self._high - self._low:
@@ -55,9 +55,14 @@ class Counter:
             if period:
                 self.period = period
                 jump -= math.copysign(period, jump)
-        if is_restart(jump, reading, self._pace):
-            return math.nan
-        self._pace = max(self._pace, abs(jump))
+        previous, self._previous = self._previous, jump
+        if abs(jump) > self._pace:
+            likely = self._pace * max(1.0, interval / self._pace_interval)
+            is_leap = abs(jump) > _LEAP * likely and not _continues(jump, previous)
+            if is_leap and self._moves >= _SETTLED:
+                return math.nan
+            self._pace, self._pace_interval = abs(jump), interval or math.inf
+        self._moves += jump != 0
         return jump
 
 
@@ -65,29 +70,35 @@ def counter_steps(readings: Array) -> tuple[Array, float | None]:
     """What ``Counter`` does, with the whole column in view: the steps, and the period if any."""
     steps = np.diff(readings, prepend=readings[:1])
     low, high = readings.min(), readings.max()
-    leaps = 2 * np.abs(steps) > high - low
-    pace = np.abs(steps[~leaps]).max()
+    crossings = 2 * np.abs(steps) > high - low
+    pace = np.abs(steps[~crossings]).max()
     found = None
-    for row in np.flatnonzero(leaps):
+    for row in np.flatnonzero(crossings):
         if period := wrap_period(steps[row], low, high, pace):
             found = period
             steps[row] -= math.copysign(period, steps[row])
     moves = np.abs(steps[steps != 0])
-    usual = float(np.percentile(moves, 95)) if len(moves) else 0.0
-    for row in np.flatnonzero(np.abs(steps) > _LEAP * usual):
-        if is_restart(steps[row], readings[row], usual):
-            steps[row] = np.nan
+    if len(moves) >= _SETTLED:
+        padded = np.append(steps, 0)
+        for row in np.flatnonzero(np.abs(steps) > _LEAP * np.percentile(moves, 95, method="lower")):
+            if not any(_continues(padded[row], padded[row + side]) for side in (-1, 1)):
+                steps[row] = np.nan
     return steps, found
+
+
+def _continues(step: float, neighbour: float) -> bool:
+    """Real speed gives a like step next to this one; a restart or a glitch does not."""
+    return neighbour / step > 1 / _LEAP
 
 
 def continuous_level(readings: Array) -> tuple[Array, float | None]:
     """An absolute encoder without its wraps, in the turn nearest zero; and its period, if any."""
     steps = np.diff(readings, prepend=readings[:1])
     low, high = readings.min(), readings.max()
-    leaps = 2 * np.abs(steps) > high - low
-    if not leaps.any():
+    crossings = 2 * np.abs(steps) > high - low
+    if not crossings.any():
         return readings, None
-    pace = np.abs(steps[~leaps]).max()
+    pace = np.abs(steps[~crossings]).max()
     period = wrap_period(np.abs(steps).max(), low, high, pace)
     # A level that is set anew at each step leaps too, but by any amount.
     if not period or (np.abs(np.abs(steps) - period / 2) < period / 3).any():

@@ -19,7 +19,8 @@ _DELIMITERS = ",;\t|"
 #: The header is looked for among this many lines.
 _HEAD = 60
 _LONGEST_LINE = 2_000_000
-_CELLS_AT_ONCE = 100_000
+# Few enough that the rows of a batch are freed before the garbage collector walks them.
+_CELLS_AT_ONCE = 2_000
 _WORDS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "null", "none", "-"), math.nan),
     "true": 1.0,

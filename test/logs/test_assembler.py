@@ -443,3 +443,14 @@ def test_a_joint_that_was_announced_once_holds_nothing_up():
     assembler = Assembler(["/joints"], ["/scan"])
     rows = [row for event in in_order(once, motor(), lidar()) for row in assembler.add(*event)]
     assert (len(rows) > 90, assembler.chain(rows).starts) == (True, (0,))
+
+
+def test_a_glitch_in_a_counter_is_no_motion_but_lost_messages_are():
+    def glitching(stamp, t):
+        return joints(stamp, {name: x + 50 * (t == 4.02) for name, x in wheels(t).items()})
+
+    chain = assemble(in_order(motor(glitching), lidar()))
+    assert len(chain.starts) == 2
+    assert_paired(chain)
+    feedback = motor(rate=200)
+    assert assemble(in_order(feedback[:1000], feedback[1060:], lidar())).starts == (0,)

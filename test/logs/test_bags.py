@@ -271,3 +271,17 @@ def test_a_neato_bag_gives_odometry_and_one_upright_scan(recordings):
 def test_the_mecanum_bag_gives_four_wheels_and_a_tracked_pose(recordings):
     chain = load_log(recordings / "bags" / "mecanum.bag")
     assert (len(chain.input_names), len(chain.channel_names), chain.starts) == (4, 9, (0,))
+
+
+@pytest.mark.parametrize("step", [3.0, 3.007])
+def test_a_recorder_whose_own_clock_stepped_back_shuffles_two_stretches(bag, step):
+    def set_back(make):
+        return lambda stamp, t: make(stamp - step * (t >= 6), t)
+
+    events = in_order(
+        motor(set_back(lambda stamp, t: joints(stamp, wheels(t)))),
+        lidar(set_back(lambda stamp, t: scan(stamp, np.full(8, 1 + t / 2)))),
+    )
+    chain = load_log(bag([(topic, m, at - step * (at >= START + 6)) for topic, m, at in events]))
+    assert len(chain) > 35
+    assert_paired(chain)

@@ -82,15 +82,19 @@ class MotorReader:
                 return {name: step for name, step in steps.items() if step is not None}
             values = rates if self._kind == "rate" else values
         if self._kind == "cumulative":
-            return {name: self._count(name, x) for name, x in values.items() if math.isfinite(x)}
+            return {
+                name: self._count(name, x, interval)
+                for name, x in values.items()
+                if math.isfinite(x)
+            }
         scale = interval if self._kind == "rate" and not self.held else 1.0
         return {name: scale * float(value) for name, value in values.items()}
 
-    def _count(self, name: str, reading: float) -> float:
+    def _count(self, name: str, reading: float, interval: float) -> float:
         if name not in self.counters:
             self.counters[name] = Counter(float(reading))
             self._feedback[name] = Feedback()
-        return self.counters[name].step(float(reading))
+        return self.counters[name].step(float(reading), interval)
 
     def _joint(
         self, name: str, positions: dict[str, float], rates: dict[str, float], interval: float
@@ -99,7 +103,7 @@ class MotorReader:
         if not math.isfinite(position):
             # The next good position makes up for a lost one.
             return rate * interval if math.isfinite(rate) and name not in self.counters else None
-        step = self._count(name, position)
+        step = self._count(name, position, interval)
         uses_rate = self._feedback[name].uses_rate(step != 0, abs(rate) > 0)
         return math.nan if uses_rate is None else rate * interval if uses_rate else step
 
