@@ -6,7 +6,7 @@ import numpy as np
 
 from sm_bootstrap.agents.hierarchy.control_laws import ClosedLoopFollowing, Level, OpenLoopFollowing
 from sm_bootstrap.agents.hierarchy.explorer import Explorer
-from sm_bootstrap.agents.settings import number
+from sm_bootstrap.agents.settings import number, switch
 from sm_bootstrap.agents.strategy import Body
 from sm_bootstrap.common import Array
 
@@ -28,6 +28,7 @@ class Follow(Explorer):
     ) -> None:
         super().__init__(body, rng, babbling=babbling)
         self.clearance = number("clearance", clearance)
+        closed_loop = switch("closed_loop", closed_loop)
         self._following = ClosedLoopFollowing if closed_loop else OpenLoopFollowing
 
     def plan(self) -> Iterator[Array]:

@@ -53,6 +53,7 @@ class Learner(Strategy):
         finite = np.where(np.isfinite(sample), sample, np.nan)
         self._lowest, self._highest = np.fmin(self._lowest, finite), np.fmax(self._highest, finite)
         # A beam that has never had a return is at least as long as any other.
-        highest = np.where(np.isnan(self._highest), np.fmax.reduce(self._highest), self._highest)
+        longest = np.fmax.reduce(self._highest, initial=np.nan)
+        highest = np.where(np.isnan(self._highest), longest, self._highest)
         bounded = np.minimum(np.maximum(sample, np.fmin(self._lowest, highest)), highest)
         return np.where(np.isfinite(bounded), bounded, self.seen.sample)

@@ -13,9 +13,11 @@ from sm_bootstrap.agents.learner import Doing
 from sm_bootstrap.agents.strategy import Body
 from sm_bootstrap.common import Array
 
-#: As shares of a place's clearance: how far an obstacle that shapes it may be, and how far the
-#: ring must see between two of those for the gap to be an exit. A square corner gives 1.41.
-_SHAPING, _OPEN = 1.35, 1.9
+#: How far an obstacle that shapes a place may be, as a share of the place's clearance.
+_SHAPING = 1.35
+#: A gap is an exit if the ring sees this many times further into it than into a closed corner,
+#: which is taken to be at most so many clearances deep.
+_OPEN, _CORNER = 1.3, 1.5
 #: How often a midline may be lost, or an obstacle met, before the way counts as ended.
 _SETBACKS = 8
 #: In steps.
@@ -102,11 +104,13 @@ class Places(Explorer):
         """The bearing and relative depth of each gap between about that many nearest obstacles."""
         ring, variables = self.state.models.ring, list(self.state.variables.values())
         clearance = np.mean([variable.value for variable in variables[:obstacles]])
-        shaping = [bearing for value, bearing in variables if value < _SHAPING * clearance]
-        middles, widths = _gaps(np.array(shaping))
+        values, bearings = np.transpose([v for v in variables if v.value < _SHAPING * clearance])
+        # What the ring would see if the obstacles were straight walls that meet.
+        facing = np.cos(ring.angles - bearings[:, None]).clip(1e-9)
+        closed = np.minimum((values[:, None] / facing).min(axis=0), _CORNER * clearance)
+        middles, widths = _gaps(bearings)
         inside = np.abs(wrapped(ring.angles - middles[:, None])) < widths[:, None] / 2
-        depths = np.where(inside, ring.image(self.seen.sample), 0).max(axis=1)
-        return middles, depths / clearance
+        return middles, np.where(inside, ring.image(self.seen.sample) / closed, 0).max(axis=1)
 
 
 def _gaps(bearings: Array) -> tuple[Array, Array]:

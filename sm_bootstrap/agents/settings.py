@@ -21,3 +21,10 @@ def count(name: str, value: object, least: int = 0) -> int:
     if not checked.is_integer():
         raise InputError(f"{name} must be a whole number, not {value!r}")
     return int(checked)
+
+
+def switch(name: str, value: object) -> bool:
+    """``value``, if it is true or false. The text "false" would otherwise count as true."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return value

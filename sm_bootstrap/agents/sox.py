@@ -8,7 +8,7 @@ predictable and sensitive, so the robot neither comes to rest nor turns chaotic.
 
 import numpy as np
 
-from sm_bootstrap.agents.settings import number
+from sm_bootstrap.agents.settings import number, switch
 from sm_bootstrap.agents.strategy import Body, Observation, Strategy
 from sm_bootstrap.common import Array
 
@@ -46,7 +46,7 @@ class Sox(Strategy):
         self.damping = number("damping", damping)
         self.creativity = number("creativity", creativity)
         self.harmony = number("harmony", harmony)
-        self.logarithmic = logarithmic
+        self.logarithmic = switch("logarithmic", logarithmic)
 
         n, m = min(body.channels, MAX_CHANNELS), body.inputs
         self._channels = np.linspace(0, body.channels, n, endpoint=False).astype(int)

@@ -86,7 +86,7 @@ def learn_action_models(chain: Chain) -> ActionModels:
         contexts=wrapped(contexts - ahead),
         gains=values @ travel / pace,
         correlations=np.sign(values @ travel) * fits,
-        clearance=float(contact + 0.4 * (roomy - contact)),
+        clearance=float(min(contact + 0.4 * (roomy - contact), 3 * contact)),
     )
     if not (contact > 0 and models.reliability([0, np.pi]).min() > 0.6):
         raise InputError("the ring's minima do not follow the motors as those of ranges would")
@@ -110,16 +110,17 @@ def _changes(
 ) -> tuple[Array, Array, Array]:
     """For each variable that lasts a span of steps: its bearing, the input, and how it changed."""
     lasting = [
-        (row, *states[row - span][number], *states[row][number])
+        (row, number)
         for row in range(span, len(states))
         for number in sorted(states[row].keys() & states[row - span].keys())
     ]
     if len(lasting) < CONTEXTS * _FEWEST_CHANGES:
         raise InputError("the ring has no minima that can be tracked")
-    rows, value, bearing, next_value, next_bearing = np.transpose(lasting)
-    changes = np.column_stack([next_value - value, wrapped(next_bearing - bearing)])
-    totals, ends = steps.cumsum(axis=0), rows.astype(int)
-    return bearing + changes[:, 1] / 2, totals[ends] - totals[ends - span], changes
+    tracks = np.array([[state[k] for state in states[row - span : row + 1]] for row, k in lasting])
+    tracks[..., 1] = np.unwrap(tracks[..., 1])  # a span may turn by more than half a circle
+    first, last = tracks[:, 0], tracks[:, -1]
+    totals, ends = steps.cumsum(axis=0), np.array(lasting)[:, 0]
+    return (first + last)[:, 1] / 2, totals[ends] - totals[ends - span], last - first
 
 
 def _effects_by_context(bearings: Array, inputs: Array, changes: Array) -> tuple[Array, Array]:

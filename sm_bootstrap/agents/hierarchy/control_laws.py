@@ -47,7 +47,7 @@ class Level:
 
     def errors(self, state: State) -> Array:
         """Each variable's error, as a share of the height."""
-        return self._values(state) / max(self.height(state), 1e-300) - 1
+        return self._values(state) / self.height(state) - 1
 
     def effects(self, changes: Array) -> Array:
         """What changes of the variables, along the last axis, do to the constraint."""

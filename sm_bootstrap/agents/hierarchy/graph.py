@@ -81,7 +81,8 @@ class PlaceGraph:
     @property
     def edges(self) -> list[tuple[int, int]]:
         """The two places of each way."""
-        return [(start.place, end.place) for start, end in self.ways.items() if start <= end]
+        pairs = dict.fromkeys((min(gates), max(gates)) for gates in self.ways.items())
+        return [(start.place, end.place) for start, end in pairs]
 
     @property
     def paths(self) -> list[list[int]]:

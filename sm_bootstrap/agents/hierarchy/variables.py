@@ -57,7 +57,8 @@ class Ring:
         fall, rise = (image[before] - image[lowest]) / back, (image[after] - image[lowest]) / forth
         offsets = (back * rise - forth * fall) / np.maximum(2 * (rise - fall), 1e-300)
         bearings = wrapped(self.angles[lowest] + offsets)
-        return list(map(Variable, image[lowest].tolist(), bearings.tolist()))
+        values = image[lowest].clip(1e-12)  # behaviours divide by these
+        return list(map(Variable, values.tolist(), bearings.tolist()))
 
     @cached_property
     def _near(self) -> Array:

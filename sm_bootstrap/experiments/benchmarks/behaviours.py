@@ -1,4 +1,4 @@
-"""Learned wall following, graphs of places and servoing, with shuffled channels and mixed motors."""
+"""Learned wall following, graphs of places and servoing, with channels and motors scrambled."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sm_bootstrap.agents.settings import number
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE2
 from sm_bootstrap.sim.physics.engine import TICK, Physical
@@ -14,6 +15,8 @@ from sm_bootstrap.sim.world import Box
 WHEEL_RADIUS, TRACK, TYRE_WIDTH = 0.3, 0.7, 0.04
 #: The fastest that a wheel can be told to turn, in radians a second.
 TOP_SPEED = 20.0
+#: In newton metres: about two thirds of what spins a wheel at the default friction.
+_TORQUE = 15
 #: The guard looks this many seconds ahead, once in so many ticks.
 _FORESIGHT, _GUARD_TICKS = 0.15, 5
 
@@ -28,7 +31,7 @@ class Wheeled(Physical):
     step = 2.5
 
     def __init__(self, *, friction: float = 0.8, **options: Any) -> None:
-        self._friction = friction
+        self._friction = number("friction", friction, 0.01)
         super().__init__(differential(WHEEL_RADIUS, TRACK), **options)
 
     def _description(self) -> str:
@@ -63,8 +66,8 @@ class Wheeled(Physical):
             </body>
           </worldbody>
           <actuator>
-            <velocity joint="left" kv="15" forcerange="-30 30"/>
-            <velocity joint="right" kv="15" forcerange="-30 30"/>
+            <velocity joint="left" kv="15" forcerange="{-_TORQUE} {_TORQUE}"/>
+            <velocity joint="right" kv="15" forcerange="{-_TORQUE} {_TORQUE}"/>
           </actuator>
         </mujoco>"""
 
