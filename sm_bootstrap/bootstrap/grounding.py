@@ -44,9 +44,7 @@ def ground(
     for scan in sorted(scans, key=lambda scan: -len(scan.channels)):
         if flow := scan_flow(chain, scan, lambda stage, done: progress(stage, 0.9 + done / 10)):
             return _fused(model, chain, flow, scan)
-        model = _noted(
-            model, f"Too few scans of {scan.name} matched, so its geometry was not used."
-        )
+        model = _noted(model, f"Too few laser scans ({scan.name}) matched to use their geometry.")
     if not has_array:
         return model
 
@@ -66,7 +64,7 @@ def ground(
 
 def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
     """One model from both, which claims no more than they can agree on."""
-    source = f"the scans of {scan.name}" if scan else "the flow round a ring of channels"
+    source = f"the laser scan ({scan.name})" if scan else "the flow round a ring of channels"
     driven = driven_inputs(flow)
     flow = _mapped(flow, np.kron(np.eye(3), driven @ np.linalg.pinv(driven)))
     if chain.commanded:
@@ -90,7 +88,7 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
             return _noted(folded, f"The turn gains agree with {source}.")
         own = _noted(own, "The turn gains agree with those from revisits, and rest on both.")
     if _RANK[own.verdict] > _RANK[folded.verdict]:
-        return _noted(folded, f"Too little was learned from {source} to use them.")
+        return _noted(folded, f"Too little was learned from {source} to use it.")
     return own
 
 
@@ -150,19 +148,26 @@ def _concluded(folded: Model, chain: Chain, flow: Flow, driven: Array, scan: Sca
     if model.verdict == "determined" and scan is None and not _travels(flow, driven):
         reason = "The ring shows turns, but no travel. Drive straight as well, among obstacles."
         return replace(model, verdict="partial", reasons=(reason,))
+    return model if scan is None or model.verdict == "determined" else _advised(model, driven)
+
+
+def _advised(model: Model, driven: Array) -> Model:
+    """A model that is not determined, with what would let the scans show more."""
+    travel = np.kron(np.eye(2, 3), driven.T)
+    size = np.linalg.norm(travel @ model.matrix.ravel())
+    travel_known = spread(model.covariance, travel) <= _TRAVEL_KNOWN * size
     vague = model.known is not None and len(model.known) < driven.shape[1]
-    if scan is not None and (vague or model.verdict == "undetermined"):
+    if not travel_known:
+        reason = "Drive where the lidar sees corners and furniture, not only a bare corridor."
+    elif vague or model.verdict == "undetermined":
         reason = (
-            f"For the scans of {scan.name} to show all motion, drive where they see corners and "
-            "furniture, not only a bare corridor, and turn both ways between straight stretches."
+            "The scans show how far the inputs travel. For the turn gains, turn on the spot both "
+            "ways, between stretches of driving straight."
         )
-        travel = np.kron(np.eye(2, 3), driven.T)
-        size = np.linalg.norm(travel @ model.matrix.ravel())
-        if spread(model.covariance, travel) < _TRAVEL_KNOWN * size:
-            model = replace(model, verdict="partial")
-            reason = f"How far the inputs travel is known. {reason}"
-        return replace(model, reasons=(*model.reasons, reason))
-    return model
+        model = replace(model, verdict="partial" if size else model.verdict)
+    else:
+        return model
+    return replace(model, reasons=(*model.reasons, reason))
 
 
 def _from_ring(model: Model, flow: Flow, claim: Array | None, handed: bool) -> Model:
@@ -194,7 +199,7 @@ def _from_scan(
         lidar_pose=tuple(pose.tolist()) if placed else None,
     )
     notes = [
-        f"The gains, their unit of metres and the mirror come from the geometry of {scan.name}."
+        f"The gains, their metres and the mirror come from the laser's geometry ({scan.name})."
     ]
     if placed:
         notes.append(
@@ -202,12 +207,12 @@ def _from_scan(
             f"{np.degrees(yaw):.1f} degrees."
         )
     if mirrored:
-        notes.append(f"{scan.name} turns against the inputs, so it is taken to be upside down.")
+        notes.append("The lidar turns against the inputs, so it is taken to be upside down.")
     elif scan.upside_down:
-        notes.append(f"{scan.name} is mounted upside down, which was allowed for.")
+        notes.append("The lidar is mounted upside down, which was allowed for.")
     elif scan.upside_down is None:
         notes.append(
-            f"The log does not say how {scan.name} is mounted, so it is assumed to be upright. "
+            "The log does not say how the lidar is mounted, so it is assumed to be upright. "
             "If it is upside down, left and right are swapped."
         )
     return _noted(model, *notes)

@@ -17,9 +17,12 @@ _MOST_ENTRIES = 40
 @click.command("inspect")
 @click.argument("log", type=click.Path(path_type=Path))
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Draw what was found.")
+@click.option("--uninterpreted", is_flag=True, help="Ignore the geometry that a scan declares.")
 @json_option
 @log_options
-def command(log: Path, report: Path | None, as_json: bool, log_options: dict[str, Any]) -> None:
+def command(
+    log: Path, report: Path | None, uninterpreted: bool, as_json: bool, log_options: dict[str, Any]
+) -> None:
     """Show what is in a log, and the structure of its sensors.
 
     \b
@@ -38,7 +41,7 @@ def command(log: Path, report: Path | None, as_json: bool, log_options: dict[str
     try:
         with progress_bar("reading") as progress:
             chain = load_log(log, **log_options)
-            structure = inspect(chain, progress=progress)
+            structure = inspect(chain, uninterpreted=uninterpreted, progress=progress)
     except InputError:
         # The contents are what the user needs in order to choose options that work.
         if not as_json:

@@ -77,7 +77,7 @@ def _flow_picture(information: Information) -> Picture:
     names = [_short(name) for name in information.names]
     with drawing(10, 5) as figure:
         matrix, chart = figure.subplots(1, 2)
-        image = matrix.imshow(information.flow, cmap="Blues", vmin=0)
+        image = matrix.imshow(information.flow, cmap="Blues", vmin=0, aspect="auto")
         figure.colorbar(image, shrink=0.7, label="normalised transfer entropy")
         matrix.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
         matrix.set_yticks(range(len(names)), names, fontsize=7)

@@ -35,7 +35,8 @@ def sensor_listing(structure: Structure) -> Listing:
     for sensor in (sensor for sensor in structure.sensors if not sensor.fault):
         own = sum(name in body for name in sensor.channels)
         senses = "world" if own == 0 else "body" if own == len(sensor.channels) else "both"
-        rows.append((_abridged(sensor.channels), len(sensor.channels), sensor.shape, senses))
+        kind = f"{sensor.shape}, as declared" if sensor.declared else sensor.shape
+        rows.append((_abridged(sensor.channels), len(sensor.channels), kind, senses))
     faults = structure.faults
     for fault in sorted(set(faults.values())):
         names = [name for name in faults if faults[name] == fault]
@@ -90,6 +91,7 @@ def structure_record(structure: Structure) -> dict[str, Any]:
             "channels": sensor.channels,
             "shape": sensor.shape,
             "fault": sensor.fault,
+            "declared": sensor.declared,
             "primitives": [{"name": p.name, "motor": p.motor, "share": p.share} for p in found],
         }
         for sensor, found in zip(structure.sensors, structure.primitives, strict=True)

@@ -4,6 +4,7 @@ After Pierce and Kuipers, "Map learning with uninterpreted sensors and effectors
 distances assume that all channels share one scale; here they are taken between percentiles.
 """
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -43,11 +44,11 @@ def find_faults(levels: Array, correlation: Array) -> dict[int, Fault]:
     return faults
 
 
-def find_groups(levels: Array, correlation: Array, faults: dict[int, Fault]) -> list[Array]:
-    """The channels by sensor, largest group first. A faulty channel stands alone."""
+def find_groups(levels: Array, correlation: Array, alone: Collection[int]) -> list[Array]:
+    """The channels by sensor, largest group first. Those in ``alone`` join no other."""
     count = levels.shape[1]
     strength = np.abs(correlation)
-    strength[list(faults)] = strength[:, list(faults)] = 0
+    strength[list(alone)] = strength[:, list(alone)] = 0
     others = nearest(-strength, _CANDIDATES)
     own = np.broadcast_to(np.arange(count)[:, None], others.shape)
 

@@ -32,7 +32,7 @@ class Primitive:
 
 def find_primitives(chain: Chain, sensor: Sensor) -> list[Primitive]:
     """The primitive actions that a line, ring or sheet shows, strongest first."""
-    if sensor.shape not in ("line", "ring", "sheet"):
+    if sensor.shape not in ("line", "ring", "sheet") or len(sensor.channels) < 3:
         return []
     pairs, before, after = sensor.changes(chain, most=4000)
     moves = inputs_between(chain, pairs)

@@ -45,6 +45,8 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
         return _evened(ring.images(chain, ranked), slots)[np.searchsorted(ranked, pairs.T)]
 
     flow = rough_fit(_best_shifts(pairs, *images(pairs)), timeline, 1.0)
+    if abs(flow.lag) < 0.075:  # Whole shifts cannot time the motion more finely.
+        flow = replace(flow, lag=0.0)
     # The first fit finds how much travel changes the view, which the choice of pairs needs.
     flow, _ = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
     pairs = wide_pairs(chain, timeline, rows, flow, max(0.45, 4 * np.pi / slots.sum()), 300)

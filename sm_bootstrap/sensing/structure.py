@@ -51,12 +51,20 @@ class Structure:
 
 
 def inspect(
-    log: Chain | Sequence[Chain], *, information: bool = True, progress: Progress = silent
+    log: Chain | Sequence[Chain],
+    *,
+    uninterpreted: bool = False,
+    information: bool = True,
+    progress: Progress = silent,
 ) -> Structure:
-    """Group a log's channels into sensors, lay each out, and find what the motors do to them."""
+    """Group a log's channels into sensors, lay each out, and find what the motors do to them.
+
+    ``uninterpreted`` ignores what a laser scan says about its geometry.
+    """
     chain = join(log)
     progress("grouping channels", 0.0)
-    sensors, body = find_sensors(chain), body_channels(chain)
+    sensors = find_sensors(chain, scans=() if uninterpreted else chain.scans)
+    body = body_channels(chain)
     # A gyro under random babbling has no memory and no like, but it is not noise.
     sensors = [replace(s, fault=None) if s.channels[0] in body else s for s in sensors]
     progress("finding primitive actions", 0.3)

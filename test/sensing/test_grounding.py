@@ -55,7 +55,7 @@ def test_a_minute_without_revisits_gives_radii_track_and_lidar_pose():
     assert wheels.span == pytest.approx(0.3, rel=0.002)
     assert [wheel.travel for wheel in wheels.wheels] == pytest.approx([0.05] * 2, rel=0.002)
     assert_right(model)
-    assert model.mirror == "scan" and any("geometry of lidar" in note for note in model.notes)
+    assert model.mirror == "scan" and any("laser's geometry" in note for note in model.notes)
 
 
 @pytest.mark.parametrize(

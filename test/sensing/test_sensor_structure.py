@@ -61,10 +61,20 @@ def test_an_open_arc_is_a_line_and_a_camera_beside_it_stays_apart():
 
 
 def test_sensors_that_report_in_different_rows_are_each_laid_out():
-    chain = simulate(sensors=[RingLidar(40), Camera(6, 6)], steps=1200).chain
+    chain = simulate(sensors=[RingLidar(40, declared=False), Camera(6, 6)], steps=1200).chain
     chain.samples[::2, :40] = chain.samples[1::2, 40:] = np.nan
     found = inspect(chain, information=False)
     assert [(len(s.channels), s.shape) for s in found.sensors] == [(40, "ring"), (36, "sheet")]
+
+
+def test_a_declared_scan_is_taken_at_its_word_unless_told_otherwise():
+    chain = simulate(sensors=[RingLidar(40), "temperature"], steps=300).chain
+    chain.samples[:, 3] = np.inf
+    declared, inferred = (inspect(chain, uninterpreted=u, information=False) for u in (False, True))
+    assert declared.sensors[0].declared and not inferred.sensors[0].declared
+    assert sorted(map(sorted, declared.groups)) == sorted(map(sorted, inferred.groups))
+    assert declared.positions["s_beam10"] == pytest.approx([0, 1])
+    assert declared.faults == {"s_beam3": "dead"}
 
 
 @pytest.mark.parametrize(("name", "fewest"), [("intel", 180), ("mines1", 570)])

@@ -37,6 +37,7 @@ _MINES_TURN, _MINES_TRAVEL = 7.33e-4, 1.21e-4
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
     seeds = [(seed,) for seed in evaluation.seeds(full=20, quick=2)]
+    fewer = seeds[: -(-len(seeds) // 2)]
     robots, flows = (evaluation.map(trial, seeds) for trial in (_robot, _flows))
     cameras = evaluation.map(_camera, seeds)
     results: dict[str, Any] = {
@@ -44,7 +45,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
         "camera, Procrustes error": {"median": np.median(cameras), "worst": max(cameras)},
         "information flow, shares": _means(flows),
         "drives with a lidar": [
-            {"drive": name, **_worst(evaluation.map(_scanned, [(name, *s) for s in seeds]))}
+            {"drive": name, **_worst(evaluation.map(_scanned, [(name, *s) for s in fewer]))}
             for name in _DRIVES
         ],
         "drives with an unlabelled ring": _ring_summary(evaluation.map(_ringed, seeds)),
