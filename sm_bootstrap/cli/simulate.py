@@ -22,7 +22,8 @@ from sm_bootstrap.cli.paths import OUTPUT, check_outputs
     "--pattern",
     default="SA",
     show_default=True,
-    help="S, SA, R or RA; loops, active, tour, sox, follow, places, servo; or package.module:Class.",
+    help="S, SA, R or RA; loops, active, tour, sox, follow, places, servo; "
+    "or package.module:Class.",
 )
 @click.option("--steps", type=int, help="How many controls. Default: 1000; for R and RA, 2000.")
 @click.option("--step", type=float, help="The norm of a control. Default: 1.5.")

@@ -11,8 +11,9 @@ import numpy as np
 from sm_bootstrap.common import Array, compiled
 from sm_bootstrap.mapping.kernel import kernel_matrix
 
-#: Added to the normal equations of the network's weights.
-RIDGE = 1e-3
+#: Added to the normal equations of the network's weights. The thesis gives no value; this one
+#: comes nearest to its accuracies.
+RIDGE = 1e-4
 
 
 @compiled

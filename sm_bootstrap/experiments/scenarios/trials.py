@@ -27,8 +27,9 @@ STAGES = 20
 def classification(
     condition: Condition, hypotheses: Sequence[Hypothesis], seed: int
 ) -> dict[str, Any]:
-    """With each hypothesis as the true robot: all conflicts, the winner's odds, the map's size."""
+    """With each hypothesis as the true robot: all conflicts, the winner's odds, a map's size."""
     conflicts, claims, sizes = [], [], []
+    rng = np.random.default_rng([seed, 6])
     for truth in hypotheses:
         run = _babble(condition, truth, seed)
         if condition.conflict == "truth":
@@ -38,7 +39,9 @@ def classification(
             result = classify(run.chain, hypotheses, measure, step=condition.step)
             conflicts.append(result.conflicts)
             claims.append(result.confidence)
-        hoods = AnchorMap.from_chain(run.chain, truth, condition.step).neighbourhoods()
+        # The published sizes are means over all hypotheses' maps, for which a random one stands.
+        other = hypotheses[rng.integers(len(hypotheses))]
+        hoods = AnchorMap.from_chain(run.chain, other, condition.step).neighbourhoods()
         samples = np.count_nonzero(hoods.members < len(run.chain))
         sizes.append((len(hoods.offsets) - 1, samples, len(hoods.members)))
     return {"conflicts": conflicts, "claims": claims, "sizes": sizes}
