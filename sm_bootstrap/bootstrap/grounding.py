@@ -1,6 +1,7 @@
 """Calibration from the flow across a sensor, which needs no revisits, joined with the folding."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sm_bootstrap.bootstrap.verdict import by_precision
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.common import Array, Progress, silent
 from sm_bootstrap.groups import SE2
-from sm_bootstrap.sensing.regression import Flow
+from sm_bootstrap.sensing.regression import Flow, input_basis
 from sm_bootstrap.sensing.ring_flow import FEWEST_CHANNELS, ring_flow
 from sm_bootstrap.sensing.scan_flow import scan_flow
 from sm_bootstrap.sensing.sensors import find_sensors
@@ -66,6 +67,9 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
     """One model from both, which claims no more than they can agree on."""
     source = f"the laser scan ({scan.name})" if scan else "the flow round a ring of channels"
     driven = driven_inputs(flow)
+    axes = {chain.input_axes.get(name, "vx") for name in compress(chain.input_names, driven.any(1))}
+    if not axes.issubset(SE2.axes):
+        return _noted(folded, f"The inputs leave the plane, so {source} was not used.")
     flow = _mapped(flow, np.kron(np.eye(3), driven @ np.linalg.pinv(driven)))
     if chain.commanded:
         flow = flow.less_sure(travel=0.005, turn=0.005)  # A base also needs time to speed up.
@@ -87,7 +91,9 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
         if scan is None:
             return _noted(folded, f"The turn gains agree with {source}.")
         own = _noted(own, "The turn gains agree with those from revisits, and rest on both.")
-    if _RANK[own.verdict] > _RANK[folded.verdict]:
+    # Flow sees only the plane. If the folding suspects more, nothing short of a clear fit will do.
+    in_doubt = folded.parent.space == 3 and own.verdict != "determined"
+    if in_doubt or _RANK[own.verdict] > _RANK[folded.verdict]:
         return _noted(folded, f"Too little was learned from {source} to use it.")
     return own
 
@@ -206,6 +212,8 @@ def _from_scan(
             f"So does the lidar's pose, with standard errors of {100 * np.hypot(x, y):.1f} cm and "
             f"{np.degrees(yaw):.1f} degrees."
         )
+    if len(input_basis(flow.moves)) > 3:
+        notes.append("A scan sees only its own plane, so the robot is assumed to stay in it.")
     if mirrored:
         notes.append("The lidar turns against the inputs, so it is taken to be upside down.")
     elif scan.upside_down:

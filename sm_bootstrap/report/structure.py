@@ -67,7 +67,7 @@ def _field(axes: Axes, sensor: Sensor, field: Array) -> None:
 
 
 def _plane(axes: Axes, points: Array, colour: str) -> None:
-    axes.scatter(*points.T, s=min(20, 1000 / len(points)), color=colour)
+    axes.scatter(points[:, 0], points[:, 1], s=min(20, 1000 / len(points)), color=colour)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.15)
     axes.axis("off")
@@ -83,7 +83,8 @@ def _flow_picture(information: Information) -> Picture:
         matrix.set_yticks(range(len(names)), names, fontsize=7)
         matrix.set(xlabel="sender", ylabel="receiver", title="Flow that passes the shuffle test")
         _plane(chart, information.sensoritopic, BLUE)
-        chart.scatter(*information.sensoritopic[: information.motors].T, s=30, color=RED)
+        x, y = information.sensoritopic[: information.motors].T
+        chart.scatter(x, y, s=30, color=RED)
         for name, place in zip(names, information.sensoritopic, strict=True):
             chart.annotate(name, place, (3, 3), textcoords="offset points", fontsize=7)
         chart.set_title("Sensoritopic map")

@@ -32,7 +32,8 @@ class Noise:
         earlier: "Noise | None" = None,
     ) -> "Noise":
         """The most likely noise for errors that are themselves known only up to ``unsure``."""
-        own, held = matches.whitening, matches.whitening.any(axis=2)
+        own = matches.whitening
+        held = np.count_nonzero(own, axis=2) > 0
         moments = _moments(own, errors, unsure)
         turns = np.arctan2(matches.poses[:, 3], matches.poses[:, 2])[:, None, None]
         shift, heading = (own[..., k] @ own[..., k].swapaxes(1, 2) for k in (slice(2), slice(2, 3)))

@@ -40,9 +40,10 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
     background = thinned(rows, 1000)
     slots = _slots(np.nan_to_num(ring.images(chain, background)))
 
-    def images(pairs: Array) -> Array:
+    def images(pairs: Array) -> tuple[Array, Array]:
         ranked = np.union1d(background, pairs)
-        return _evened(ring.images(chain, ranked), slots)[np.searchsorted(ranked, pairs.T)]
+        before, after = _evened(ring.images(chain, ranked), slots)[np.searchsorted(ranked, pairs.T)]
+        return before, after
 
     flow = rough_fit(_best_shifts(pairs, *images(pairs)), timeline, 1.0)
     if abs(flow.lag) < 0.075:  # Whole shifts cannot time the motion more finely.
@@ -113,13 +114,13 @@ def _fit(before: Array, after: Array, start: Flow) -> tuple[Flow, float]:
     # Each channel has its own percentiles, which leaves a broad pattern that does not move.
     levels = before, after
     before, after = (z - gaussian_filter1d(z, 3, mode="wrap") for z in levels)
-    slopes = [(np.roll(z, -1, 1) - np.roll(z, 1, 1)) * count / (4 * np.pi) for z in (before, after)]
+    slopes = [(np.roll(z, -1, 1) - np.roll(z, 1, 1)) * count / (8 * np.pi) for z in (before, after)]
     shift = start.moves @ start.matrix[2:].T
     weights = np.ones(before.shape)
     for _ in range(10):
         places = turns + shift / (4 * np.pi), turns - shift / (4 * np.pi)
         early, late = map(_at, (before, after), places)
-        slope, value = sum(map(_at, slopes, places)) / 2, sum(map(_at, levels, places))
+        slope, value = (np.add(*map(_at, both, places)) for both in (slopes, levels))
         by_depth = [wave * value**power for power in (1, 2) for wave in waves[:2]]
         shifts = np.stack(np.broadcast_arrays(1.0, *waves[:4], *by_depth), -1)
         changes = np.stack(np.broadcast_arrays(1.0, *waves, *by_depth), -1)

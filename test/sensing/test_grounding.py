@@ -200,6 +200,14 @@ def test_a_narrow_log_and_a_spatial_model_are_left_alone():
     assert ground(spatial, drive()) is spatial
 
 
+def test_a_robot_that_is_told_to_climb_is_not_taken_for_planar():
+    chain = drive()
+    inputs = np.c_[chain.inputs @ TRUE[[0, 2]].T, 0.03 * np.sin(chain.times)]
+    axes = {name: name for name in ("vx", "wz", "vz")}
+    model = grounded(replace(chain, inputs=inputs, input_names=tuple(axes), input_axes=axes))
+    assert model.verdict == "undetermined" and "leave the plane" in model.notes[-1]
+
+
 def test_the_neato_bags_agree_on_a_backwards_lidar(recordings):
     models = [grounded(load_log(bag)) for bag in sorted(recordings.glob("bags/neato_*"))]
     assert len(models) == 3
