@@ -44,9 +44,12 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
     roles = assign_roles(table, options)
     if not roles.inputs or not roles.sensors:
         what, prefix = ("sensors", "s_") if roles.inputs else ("inputs", "u_")
-        raise InputError(
-            f"no column starts with {prefix}; give --{what} from among: {listed(table.names)}"
+        cause = (
+            f"the {what} named have other roles"
+            if getattr(options, what)
+            else f"no column starts with {prefix}"
         )
+        raise InputError(f"{cause}; give --{what} from among: {listed(table.names)}")
     check_size(inputs=len(roles.inputs), channels=len(roles.sensors))
 
     edges = np.cumsum([len(names) for names in vars(roles).values()])
@@ -92,7 +95,7 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
     roles = Roles(time, inputs, scheduled, steering, standard("blocked"), standard("segment"), [])
     sensors = chosen("sensors") or _starting("s_", table)
     if options.inputs and not sensors:
-        # A command or another wheel's count would pass for a sensor that confirms any motion.
+        # An unused motor column would pass for a sensor that confirms any motion.
         others = [name for name in table.names if name.lower()[:2] not in ("u_", "c_")]
         sensors = [name for name in others if table.is_numeric(name)]
     taken = set(roles.used)
