@@ -39,7 +39,7 @@ def in_parallel(
     report: Callable[[float], None] = lambda done: None,
 ) -> list[_Result]:
     """``work`` on every item, on all cores or ``OMP_NUM_THREADS``. ``report`` may raise to stop."""
-    threads = int(os.environ.get("OMP_NUM_THREADS", numba.config.NUMBA_NUM_THREADS))
+    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
     pool, results = ThreadPoolExecutor(threads), []
     try:
         for result in pool.map(work, items):

@@ -31,11 +31,13 @@ def calibrate(
         raise InputError(f"unknown group {group!r}; choose from {', '.join(GROUPS)}")
     chain = join(log)
     body = body_channels(chain)
-    world = chain.with_channels([name for name in chain.channel_names if name not in body]) if body else chain
+    world = (
+        chain.with_channels([name for name in chain.channel_names if name not in body])
+        if body
+        else chain
+    )
     model = fold_model(world, group, progress)
     notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
-    model = replace(
-        model, notes=chain.notes + notes, settings=settings, sources=chain.sources
-    )
+    model = replace(model, notes=chain.notes + notes, settings=settings, sources=chain.sources)
     return sided_as_named(ground(model, chain, uninterpreted=uninterpreted, progress=progress))

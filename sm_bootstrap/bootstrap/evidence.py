@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of, lead
 from sm_bootstrap.bootstrap.search.explore import PLANAR, SPATIAL, alike
 from sm_bootstrap.bootstrap.search.finding import Finding
-from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.search.nuisance import fit_lag, fit_steering
 from sm_bootstrap.chain import Chain
-from sm_bootstrap.mapping.trend import Trend
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
+from sm_bootstrap.mapping.trend import Trend
 
 #: Rivals have to lose, and revisits have to help, by this many standard errors.
 CONVINCING = 3.0

@@ -96,7 +96,8 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
             if case.strength > CONVINCING / 2:
                 return case
 
-    findings, case = [], flat
+    findings: list[Finding] = []
+    case = flat
     for _ in range(_ATTEMPTS):
         findings.append(in_space(findings[-1] if findings else flat.finding, rng))
         spatial = _best(findings)

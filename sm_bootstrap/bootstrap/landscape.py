@@ -60,7 +60,9 @@ def landscape(chain: Chain, model: Model, progress: Progress = silent) -> Landsc
             changed = model.matrix.copy()
             for entry, gain in zip(entries, gains[::-1], strict=False):
                 changed[entry] = gain
-            return float(conflict.score(neutral(keyframes, parent, changed), fit.axes, tuning).losses.sum())
+            return float(
+                conflict.score(neutral(keyframes, parent, changed), fit.axes, tuning).losses.sum()
+            )
 
         grid = list(product(axes[1], axes[0]))
         values.flat = in_parallel(at, grid, lambda done: progress("drawing the landscape", done))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.convention import frame_changes
 from sm_bootstrap.bootstrap.search.descent import (
     DAMPING,
     Conflict,
@@ -12,9 +13,8 @@ from sm_bootstrap.bootstrap.search.descent import (
 )
 from sm_bootstrap.bootstrap.search.explore import is_babbling
 from sm_bootstrap.bootstrap.search.finding import Finding
-from sm_bootstrap.bootstrap.convention import frame_changes
-from sm_bootstrap.groups import SE3
 from sm_bootstrap.common import Array, in_parallel
+from sm_bootstrap.groups import SE3
 from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT, Predictive
 from sm_bootstrap.mapping.predictive.slip import Slipping

@@ -56,12 +56,12 @@ def find_neighbours(
         for k in range(BY_PLACE):
             near[i, RECENT + k] = places[k]
         filled = RECENT + BY_PLACE
-        for j in views:
+        for view in views:
             new = filled < NEIGHBOURS
-            for k in places:
-                new &= j != k
+            for place in places:
+                new &= view != place
             if new:
-                near[i, filled] = j
+                near[i, filled] = view
                 filled += 1
     return near
 
