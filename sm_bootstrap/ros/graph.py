@@ -17,7 +17,7 @@ import yaml
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
 from sm_bootstrap.ros.parameters import read_settings, rules
-from sm_bootstrap.ros.settings import SETTINGS, STRATEGY_PREFIX, default_directory
+from sm_bootstrap.ros.settings import SETTINGS, STRATEGY_PREFIX, default_directory, is_ros_name
 from sm_bootstrap.share import shared_file
 
 NAMESPACE = "/sm_bootstrap"
@@ -131,7 +131,7 @@ def _graph(
     nodes: Sequence[str], layers: list[Layer], namespace: str, environment: Mapping[str, Any]
 ) -> Graph:
     namespace = "/" + namespace.strip("/")
-    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
+    if namespace != "/" and not is_ros_name(namespace):
         raise InputError(f"{namespace!r} is not a ROS namespace")
     parameters = _merge(nodes, layers)
     run = time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid4().hex[:4]

@@ -25,7 +25,7 @@ class Pace(ABC):
         self._node, self._motors = node, motors
         self.lock = Interlock(node.settings)
         self._state = node.create_publisher(String, "~/state", STREAM)
-        self._source = ""
+        self._source, self._reported = "", time.monotonic()
 
     @abstractmethod
     def now(self) -> float: ...
@@ -41,7 +41,7 @@ class Pace(ABC):
         self._state.publish(String(data=encode(self.lock.report())))
         if self._source and not self.lock.source:
             self._node.get_logger().info(f"stopped: {self.lock.stopped}")
-        self._source = self.lock.source
+        self._source, self._reported = self.lock.source, time.monotonic()
 
 
 class RealTime(Pace):
@@ -80,8 +80,10 @@ class RealTime(Pace):
             self._clock_seen = now, time.monotonic()
         stalled = time.monotonic() - self._clock_seen[1] > self._node.settings.clock_timeout
         self.lock.holds["clock"] = "the clock has stalled" if stalled else ""
-        # The timer of the cycle stands still with the clock.
-        self._cycle() if stalled else self.react()
+        self.react()
+        # The timer of the cycle stands still with the clock, and the sources must still hear why.
+        if time.monotonic() - self._reported > (0.1 if stalled else 0.5):
+            self._cycle() if stalled else self.report()
 
 
 class LockStep(Pace):

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF009  (`parameter` returns a dataclass field)
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,16 @@ AXES = ("vx", "vy", "vz", "wx", "wy", "wz")
 
 def default_directory() -> Path:
     return Path(os.getenv("ROS_HOME") or Path.home() / ".ros") / "sm_bootstrap"
+
+
+def is_ros_name(name: str) -> bool:
+    return bool(re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII))
+
+
+def _check_topics(*topics: str) -> None:
+    for topic in topics:
+        if not is_ros_name(topic):
+            raise InputError(f"{topic!r} is not a topic's name")
 
 
 @dataclass
@@ -62,6 +73,7 @@ class Wiring(Shared):
             raise InputError(f"the motors of a Twist must be among {', '.join(AXES)}")
         if not self.sensors:
             raise InputError("sensors must name at least one topic")
+        _check_topics(self.command_topic, *self.feedback, *self.sensors)
 
     @property
     def inputs(self) -> Names:
@@ -98,6 +110,7 @@ class GateSettings(Wiring):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _check_topics(self.estop, *self.bumpers)
         if not self.max_command:
             raise InputError("max_command has no default: give a slow speed in the driver's units")
         if not self.motors and not self.simulation:
@@ -113,7 +126,7 @@ class BabblerSettings(Shared):
         0.0, "The size of a step in motor units; 0 is two seconds at top speed.", 0, 1e9, live=True
     )
     steps: int = parameter(0, "Stop after this many steps; 0 is no limit.", 0, 10**7, live=True)
-    time_limit: float = parameter(300.0, "Stop after this many seconds.", 1, 1e7, live=True)
+    time_limit: float = parameter(180.0, "Stop after this many seconds.", 1, 1e7, live=True)
     settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
     seed: int = parameter(0, "Seeds the strategy.", 0, 2**31)
     autostart: bool = parameter(False, "Start without a call to babbler/start. Simulation only.")
@@ -157,7 +170,7 @@ class BootstrapSettings(Shared):
         0.003, "Stop babbling at this relative standard error; 0 never does.", 0, 1, live=True
     )
     period: float = parameter(
-        30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6
+        30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6, live=True
     )
 
 
@@ -183,6 +196,10 @@ class PilotSettings(Wiring):
     )
     settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
     map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_topics(self.cmd_vel, self.odom)
 
 
 @dataclass

@@ -29,12 +29,14 @@ class Walker:
     def walking(self) -> bool:
         return self._stepper is not None
 
-    def can_start(self) -> bool:
-        return self._node.count_publishers(self._node.resolve_topic_name("mapper/rows")) > 0
+    def obstacle(self) -> str:
+        """Why a walk cannot begin now, or nothing."""
+        mappers = self._node.count_publishers(self._node.resolve_topic_name("mapper/rows"))
+        return self._link.obstacle() or ("" if mappers else "the mapper is not running")
 
     def start(self, decide: Decide, settle: float) -> GateState:
-        if not self.can_start():
-            raise InputError("the mapper is not running")
+        if obstacle := self.obstacle():
+            raise InputError(obstacle)
         state = self._link.begin()
         self._stepper, self._decide = Stepper(state, settle), decide
         return state

@@ -60,6 +60,7 @@ def stamp(seconds):
 class Base:
     """Wheels that lag and slip, and a best-effort lidar that sees two posts of its own robot.
 
+    In each tick each wheel loses a random share of its travel, ``slip`` on average.
     Like ros2_control's velocity controller it holds its last command for ever.
     """
 
@@ -67,7 +68,7 @@ class Base:
         self.client, node = client, client.node
         self.names, self.matrix = list(columns), np.column_stack(list(columns.values()))
         self.lag, self.slip, self.walls = lag, slip, np.array(walls)
-        self.rng = np.random.default_rng(7)
+        self.rng, self._ground = np.random.default_rng(7), np.random.default_rng(8)
         self.time, self.ticks = 1000.0, 0
         self.pose, self.believed = np.zeros(3), np.zeros(3)
         self.path = [self.pose]
@@ -109,7 +110,7 @@ class Base:
         self.time, self.ticks = self.time + TICK, self.ticks + 1
         turned = self.speeds * TICK
         self.angles = self.angles + turned
-        grip = 1 - self.rng.normal(self.slip, self.slip, len(turned))
+        grip = 1 - self._ground.uniform(0, 2 * self.slip, len(turned))
         self.pose = arc(self.pose, self.matrix @ (turned * grip))
         self.path.append(self.pose)
         if "clock" not in self.silent:

@@ -49,10 +49,10 @@ def drive_square(clock):
         command = TwistStamped()
 
         def steer():
-            send(command.twist, float(np.clip(error(), -0.8, 0.8)))
+            send(command.twist, float(np.clip(1.1 * error(), -1, 1)))
             cmd_vel.publish(command)
 
-        clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.2, each=steer)
+        clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.3, each=steer)
         cmd_vel.publish(TwistStamped())
         clock.pause(0.6)
 
@@ -61,13 +61,13 @@ def drive_square(clock):
         place += facing
         close_in(
             lambda place=place, facing=facing: ((place - believed()[0]) / facing).real,
-            lambda twist, speed: setattr(twist.linear, "x", 0.8 * speed),
+            lambda twist, speed: setattr(twist.linear, "x", speed),
             within=0.003,
         )
         facing *= 1j
         close_in(
             lambda facing=facing: np.angle(facing / believed()[1]),
-            lambda twist, speed: setattr(twist.angular, "z", 0.8 * speed),
+            lambda twist, speed: setattr(twist.angular, "z", speed),
             within=0.003,
         )
         corners.append(base.pose)
@@ -81,7 +81,7 @@ def drive_square(clock):
     ("columns", "given", "allowed"),
     [
         (SWAPPED, {"wheel_radius": RADIUS * 0.98, "turns_left": "left"}, 0.01),
-        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr"}, 0.02),
+        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr", "precision": 0.005}, 0.02),
         (UNICYCLE, {}, 0.01),
     ],
     ids=["differential", "mecanum", "twist_stamped"],
@@ -101,7 +101,7 @@ def test_a_bare_base_is_calibrated_and_drives_a_square(start, columns, given, al
     error = np.linalg.norm(model.matrix[2] - truth[2]) / np.linalg.norm(truth[2])
     assert model.inputs == tuple(columns) and error < allowed
 
-    client.set("bootstrap", "precision", 0.0)
+    client.set("bootstrap", "period", 1000.0)
     corners = drive_square(clock)
     print(f"{babbled:.0f} s, within {roamed:.2f} m, {error:.3%}, ends {abs(corners[-1]):.3f} m off")
     assert abs(corners[-1]) < 0.05

@@ -49,7 +49,7 @@ class Babbler(BaseNode[BabblerSettings]):
         values = {"pattern": self.settings.pattern, "steps": self._steps, "ended": self._ended}
         if self._link.driving:
             return Status(OK, "babbling", values)
-        if obstacle := self._link.obstacle():
+        if obstacle := self._walker.obstacle():
             return Status(WARN, f"cannot start: {obstacle}", values)
         return Status(OK, "waiting for babbler/start", values)
 
@@ -125,7 +125,7 @@ class Babbler(BaseNode[BabblerSettings]):
             self._places.publish(String(data=json.dumps(record, default=int)))
 
     def _on_state(self, state: GateState) -> None:
-        if self._autostart and not self._link.obstacle() and self._walker.can_start():
+        if self._autostart and not self._walker.obstacle():
             self._start()
         if self._link.driving and state.time - self._started > self.settings.time_limit:
             self._link.end(f"the time limit of {self.settings.time_limit:g} s is reached")

@@ -73,8 +73,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._progress_out = self.create_publisher(String, "~/progress", LATCHED)
         self._stop_babbler = self.create_client(Trigger, "babbler/stop")
         self.create_subscription(String, "mapper/log", self._on_log, LATCHED)
-        if self.settings.period:
-            GateWatch(self, self._on_state)
+        GateWatch(self, self._on_state)
         self.every(0.2, lambda: self._job and self._publish_progress())
         self.serve("optimize", partial(self._answer, search.optimize))
         self.serve("classify", partial(self._answer, search.pick))
@@ -134,6 +133,8 @@ class Bootstrap(BaseNode[BootstrapSettings]):
 
     def _on_state(self, state: GateState) -> None:
         """Calibrate as the robot drives, and once more when the babbler has stopped."""
+        if not self.settings.period:
+            return
         self._source = state.source or self._source
         self._driven += state.period * bool(state.source)
         finished = self._source == "babbler" and not state.source and self._driven > 1

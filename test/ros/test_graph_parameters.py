@@ -1,0 +1,80 @@
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+import yaml
+
+from sm_bootstrap import InputError
+from sm_bootstrap.ros import graph
+from sm_bootstrap.ros.parameters import rules
+from sm_bootstrap.ros.settings import SETTINGS
+
+WHEELS = {"motors": ["a", "b"], "max_command": 2}
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({"motors": ["a", "b"]}, "max_command has no default"),
+        ({"max_command": 2}, "motors has no default"),
+        (WHEELS | {"max_command": [1, 2, 3]}, "one for each of the motors"),
+        (WHEELS | {"max_command": -1}, "max_command must be from"),
+        (WHEELS | {"max_command": float("nan")}, "must be a number"),
+        (WHEELS | {"max_command": "fast"}, "must be a number"),
+        (WHEELS | {"steps": 1.5}, "must be a whole number"),
+        (WHEELS | {"guard_distanse": 1}, "'guard_distanse' is not a parameter"),
+        (WHEELS | {"autostart": True}, "autostart is for simulations"),
+        (WHEELS | {"command_type": "twist"}, "the motors of a Twist"),
+        (WHEELS | {"sensors": []}, "at least one topic"),
+        (WHEELS | {"sensors": ["/my scan"]}, "is not a topic"),
+    ],
+)
+def test_a_bad_value_is_refused_with_its_reason(values, reason):
+    with pytest.raises(InputError, match=reason):
+        graph.robot("joint_velocity", values)
+
+
+def test_a_robot_s_parameter_file_cannot_make_a_simulation_drive_it():
+    with pytest.raises(InputError, match="world/commands and nowhere else"):
+        graph.simulation({}, Path(__file__).parents[2] / "config/twist.yaml")
+    environment = graph.simulation({}).environment
+    assert environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+    assert environment["ROS_STATIC_PEERS"] is None
+
+
+def test_values_override_the_file_and_the_file_overrides_the_preset(tmp_path):
+    file = tmp_path / "robot.yaml"
+    file.write_text(
+        "/sm_bootstrap/pilot: {ros__parameters: {settle: 1e-1, turns_left: 'on'}}\n"
+        "/**: {ros__parameters: {settle: 2, max_command: [1, 2], strategy: {legs: 4}, seed: 1}}\n"
+        "lidar_driver: {ros__parameters: {port: 7}}\n"
+    )
+    nodes = graph.robot("twist", {"seed": 5, "directory": str(tmp_path)}, file)
+    written = yaml.safe_load(nodes.write_parameters().read_text())
+    babbler, pilot, gate = (
+        written[f"/**/{n}"]["ros__parameters"] for n in ("babbler", "pilot", "gate")
+    )
+    assert (babbler["settle"], babbler["seed"], babbler["strategy.legs"]) == (2.0, 5, 4)
+    assert (pilot["settle"], pilot["turns_left"], gate["max_command"]) == (0.1, "on", [1.0, 2.0])
+
+
+@pytest.mark.parametrize("text", ["max_command: 1", "a: [", "[1, 2]", "\x00"])
+def test_a_file_that_is_no_parameter_file_is_refused(tmp_path, text):
+    (tmp_path / "robot.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"robot\.yaml"):
+        graph.robot("twist", {}, tmp_path / "robot.yaml")
+
+
+def test_every_number_has_a_range_and_every_parameter_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/ros.md").read_text()
+    for kind in SETTINGS.values():
+        for entry in fields(kind):
+            assert rules(kind)[entry.name].span or entry.type not in (int, float)
+            assert f"`{entry.name}`" in manual
+
+
+def test_launch_files_need_neither_numba_nor_rclpy_for_their_graph():
+    code = "import sys, sm_bootstrap.ros.graph; sys.exit(bool({'numba', 'rclpy'} & {*sys.modules}))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
