@@ -22,8 +22,6 @@ _PATCH = 128
 _OUTLIER = 2.5
 #: Holds still whatever nothing else determines, such as the chain as a whole.
 _DAMPING = 1e-3
-#: How far the turn gains are expected to be off, as a share of the motion that an input causes.
-_GAIN_DOUBT = 0.02
 #: The drift so far counts as much as this many measurements of it.
 _INERTIA = 8.0
 #: Blur hides some of the drift, and to assume too little is worse than to assume too much.
@@ -48,28 +46,24 @@ class Estimate:
 
 
 def adjust_all(estimate: Estimate, blur: float, rng: np.random.Generator) -> Estimate:
-    """Better poses, turn gains and drift, allowing for poses that are ``blur`` off."""
+    """Better poses, matrix and drift, allowing for poses that are ``blur`` off."""
     odometry, poses, group = estimate.odometry, estimate.poses, estimate.odometry.group
     readings, points = estimate.readings.blurred(blur), embed(group, poses)
     features = range(len(readings.kernels))
     cells = [(f, rows) for f in features for rows in readings.cells(f, points, _PATCH, rng)]
     revisits = _Revisits(readings, poses, cells, 0)
-    springs, errors = _springs(estimate, 0)
+    springs, errors = step_springs(estimate, 0)
 
-    # The turn gains are further unknowns, in units of their doubt.
-    doubt = _GAIN_DOUBT * np.linalg.norm(odometry.matrix, axis=0).clip(1e-300)
-    change = odometry.change + np.zeros(odometry.matrix.shape)
-    effects = odometry.turn_effects()[: len(poses)] * np.tile(doubt, group.dimension - group.space)
-    border = -odometry.weights[: len(poses), :, None] * effects
+    # The matrix' entries are further unknowns, of which each has a standard normal prior.
+    border = -odometry.weights[: len(poses), :, None] * odometry.effects()[: len(poses)]
     springs = sparse.hstack([springs, sparse.csr_array(border.reshape(errors.size, -1))], "csr")
 
     # The second column asks how much of a made-up drift the samples would recover.
     probe = rng.choice([-1.0, 1.0], errors.shape) * odometry.joined[: len(poses), None]
     forces = springs.T @ np.column_stack([-errors.ravel(), probe.ravel()])
-    forces[:, 0] += np.r_[revisits.force, -(change[group.space :] / doubt).ravel()]
+    forces[:, 0] += np.r_[revisits.force, -odometry.change]
     solution = _solve(springs, revisits, forces)
-    twists, gains = np.split(solution[:, 0], [errors.size])
-    change[group.space :] += gains.reshape(-1, len(doubt)) * doubt
+    twists, change = np.split(solution[:, 0], [errors.size])
 
     # MacKay's update: the squared errors should add up to the number that the samples determine.
     mended, absorbed = (springs @ solution).T.reshape(2, *errors.shape)
@@ -78,7 +72,7 @@ def adjust_all(estimate: Estimate, blur: float, rng: np.random.Generator) -> Est
     drift = (odometry.drift * ratio.clip(0.5, 2)).clip(_LEAST_DRIFT, _MOST_DRIFT)
     return Estimate(
         group.compose(poses, group.exp(twists.reshape(errors.shape))),
-        replace(odometry, change=change, drift=drift),
+        replace(odometry, change=odometry.change + change, drift=drift),
         replace(estimate.readings, excess=revisits.excess),
     )
 
@@ -93,7 +87,7 @@ def adjust_end(estimate: Estimate, first: int, blur: float) -> Estimate:
         if len(own := rows[rows >= first]):
             cells.append((feature, readings.around(feature, points, rows, points[own], _PATCH)))
     revisits = _Revisits(readings, poses, cells, first)
-    springs, errors = _springs(estimate, first)
+    springs, errors = step_springs(estimate, first)
     dense = springs.toarray()
     normal = dense.T @ dense + revisits.dense() + _DAMPING * np.eye(errors.size)
     twists = np.linalg.solve(normal, revisits.force - dense.T @ errors.ravel())
@@ -129,13 +123,14 @@ class _Revisits:
             residual, variance = patch.left_out()
             self.excess[rows, feature] = (np.square(residual / _OUTLIER) - variance).clip(0)
             trust = 1 / patch.local_misfit()
-            slopes[k, :count] = np.einsum("iae,ie->ia", tangents[own], patch.slopes())
+            slopes[k, :count] = np.einsum("iae,ie,i->ia", tangents[own], patch.slopes(), trust)
             # Moving a whole patch changes nothing, as its function moves along.
-            whole = patch.root @ np.einsum("ia,iab->ib", slopes[k, :count], rigid[own])
-            free = patch.root.T @ np.linalg.qr(whole)[0]
-            self._precisions[k, :count, :count] = patch.precision - free @ free.T
-            pulls[k, :count] = trust * (patch.weights - free @ (patch.values @ free))
-            slopes[k, :count] *= trust[:, None]
+            whole = np.linalg.qr(np.einsum("ia,iab->ib", slopes[k, :count], rigid[own]))[0]
+            resisting = patch.precision @ whole
+            release = np.linalg.solve(whole.T @ resisting, resisting.T)
+            self._precisions[k, :count, :count] = patch.precision - resisting @ release
+            pull = trust * patch.weights
+            pulls[k, :count] = pull - pull @ whole @ release
 
         slopes[members < first] = 0
         columns = (members - first).clip(0).reshape(-1, 1) * group.dimension + np.arange(
@@ -167,7 +162,7 @@ def _tangents(group: Group, poses: Array) -> Array:
     return (embed(group, nudged) - embed(group, poses)[:, None]) / 1e-6
 
 
-def _springs(estimate: Estimate, first: int) -> tuple[sparse.csr_array, Array]:
+def step_springs(estimate: Estimate, first: int) -> tuple[sparse.csr_array, Array]:
     """The whitened error of each step from node ``first`` on, and before it its Jacobian."""
     odometry, poses, group = estimate.odometry, estimate.poses, estimate.odometry.group
     nodes, axes = np.arange(first, len(poses)), group.dimension

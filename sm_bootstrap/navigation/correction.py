@@ -18,8 +18,11 @@ from sm_bootstrap.navigation.tracking import APART
 from sm_bootstrap.navigation.validation import held_out_gain
 
 _HELD_OUT = 0.1
-#: A correction must gain this many nats per held-out value, and this many standard errors.
-_LEAST_GAIN, _SIGNIFICANCE = 0.05, 2.0
+#: How far a matrix is expected to be off: one to map with, and one that is to be refined.
+_DOUBT, _WIDE_DOUBT = 0.02, 0.06
+#: A correction must gain this many nats per held-out value, and this many standard errors. A
+#: smaller gain can come from one part of a map of which the rest has been made worse.
+_LEAST_GAIN, _SIGNIFICANCE = 0.2, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Correction:
     accepted: bool
     #: Nats per held-out value by which revisits fit better than under dead reckoning.
     gain: float
-    #: The matrix, with its turn rows refined along with the poses if ``accepted``.
+    #: The matrix, refined along with the poses if ``accepted``.
     matrix: Array
     #: For each row, the frame of its pose. Segments that recognised each other share one.
     frames: Array
@@ -78,12 +81,38 @@ def correct(
 
     poses, frames = _framed(best)
     odometry = best.odometry
-    refined = rescaled(group, (odometry.matrix + odometry.change).T, length).T
+    refined = rescaled(group, odometry.refined.T, length).T
     poses = (
         rescaled(group, poses, length) if accepted else group.fold(drive @ matrix.T, chain.starts)
     )
     progress("correcting drift", 1.0)
     return Correction(poses, accepted, gain, refined, frames, best, features, length)
+
+
+def refine_matrix(
+    chain: Chain,
+    group: Group,
+    matrix: Array,
+    drive: Array | None = None,
+    progress: Progress = silent,
+) -> Array | None:
+    """The matrix that fits best together with corrected poses, in the frame and unit given.
+
+    None where the correction is refused.
+    """
+    correction = correct(chain, group, matrix, drive, progress)
+    if not correction.accepted:
+        return None
+    estimate, ratio = correction.estimate, _DOUBT / _WIDE_DOUBT
+    odometry = replace(
+        estimate.odometry, doubt=_WIDE_DOUBT, change=ratio * estimate.odometry.change
+    )
+    estimate, rng, found = replace(estimate, odometry=odometry), np.random.default_rng(1), []
+    for blur in (8, 8, 5, 5, 3, 3, 0, 0):
+        estimate = settle(estimate, [blur], rng)
+        found.append(estimate.odometry.refined)
+    # Each pass draws its own patches, so their mean is steadier than the last.
+    return rescaled(group, np.mean(found[2:], axis=0).T, correction.length).T
 
 
 def _checked(chain: Chain, group: Group, matrix: Array, drive: Array | None) -> tuple[Array, Array]:
@@ -113,7 +142,7 @@ def _reckon(
     values, starts = features.encode(chain.samples), np.array(chain.starts)
     nodes, used = choose_nodes(drive @ matrix.T, starts, ~np.isnan(values))
     drift = np.where(np.arange(group.dimension) < group.space, 0.03, 0.05) ** 2
-    odometry = Odometry(group, matrix, drive, starts, nodes, drift)
+    odometry = Odometry(group, matrix, drive, starts, nodes, drift, _DOUBT, np.zeros(matrix.size))
     poses = odometry.reckoned[nodes]
     poses[:, 0] += APART * (np.cumsum(~odometry.joined) - 1)
     kernels = np.tile(FIRST_KERNEL, (values.shape[1], 1))

@@ -100,11 +100,13 @@ class Field:
         self._points = np.zeros((len(patches), points.shape[1], reach), np.float32)
         self._roots = np.zeros((len(patches), reach, reach), np.float32)
         self._whitened = np.zeros((len(patches), reach), np.float32)
+        self._misfits = np.ones(len(patches) + 1)
         for k, (feature, rows) in enumerate(patches):
             patch, size = readings.patch(feature, points, rows), len(rows)
             self._points[k, :, :size] = (patch.points - self._centres[k]).T
             self._roots[k, :size, :size] = patch.root
             self._whitened[k, :size] = patch.whitened
+            self._misfits[k] = patch.misfit(size // 2)
         terms = self.kernels[:, :-1].reshape(-1, 2, 3)
         self._sharpness = (widths(self.group.space, terms) ** -2).astype(np.float32)
         self._signals = terms[..., 2].astype(np.float32)
@@ -115,9 +117,10 @@ class Field:
         points = np.ascontiguousarray(embed(self.group, poses))
         mean, explained = np.zeros((2, len(poses), len(features)))
         tables = self._firsts, self._centres, self._points, self._roots, self._whitened
-        _predict(points, features, self._sharpness, self._signals, *tables, mean, explained)
+        chosen = np.empty(mean.shape, int)
+        _predict(points, features, self._sharpness, self._signals, *tables, chosen, mean, explained)
         signal, noise = self._signals[features].sum(axis=1), self.kernels[features, -1]
-        return mean, (signal - explained).clip(0) + noise
+        return mean, ((signal - explained).clip(0) + noise) * self._misfits[chosen]
 
 
 @compiled
@@ -131,6 +134,7 @@ def _predict(
     points: Array,
     roots: Array,
     whitened: Array,
+    chosen: Array,
     mean: Array,
     explained: Array,
 ) -> None:
@@ -147,6 +151,7 @@ def _predict(
                     distance += gap * gap * sharpness[feature, 0, axis]
                 if distance < least:
                     patch, least = k, distance
+            chosen[i, column] = patch
             if patch < 0:
                 continue
             for j in range(reach):

@@ -11,16 +11,18 @@ import numpy as np
 
 from sm_bootstrap.common import Progress
 from sm_bootstrap.navigation.adjustment import Estimate, adjust_all, adjust_end
+from sm_bootstrap.navigation.loops import Match, closed, surest
 from sm_bootstrap.navigation.tracking import Tracker
+from sm_bootstrap.navigation.validation import held_out_gain
 
 #: Blurs, in multiples of the drift over one unit of motion.
-_WORKING_BLUR = 8
+_WORKING_BLUR = 14
 _CLOSING_BLURS = (42, 42, 25, 25, 16, 16, 8, 8)
 _FINE_BLURS = (16, 10, 5, 5, 0)
 _FIRST_STAGE, _GROWTH = 120, 1.4
 #: From this many nodes on, the map is good enough to find the robot in. That closes the loops, so
 #: stages grow faster and settle in fewer passes.
-_MATURE, _MATURE_GROWTH = 900, 2.2
+_MATURE, _MATURE_GROWTH = 1400, 2.2
 #: Dead reckoning runs ahead of the samples by this angle of drift, within these counts of nodes.
 _STRIDE, _FEWEST, _MOST = 0.2, 8, 24
 #: How many earlier nodes a stride adjusts again.
@@ -44,8 +46,9 @@ def grow(estimate: Estimate, rng: np.random.Generator, progress: Progress) -> Es
             else:
                 estimate = _stride(estimate)
                 unmapped += len(estimate.poses) - node
-        blurs = _CLOSING_BLURS[:: 1 + mature] if unmapped > 0.08 * node else (_WORKING_BLUR,)
-        estimate = settle(estimate, blurs, rng)
+        blurs = _CLOSING_BLURS[:: 1 + mature] if unmapped > 0.08 * node else _CLOSING_BLURS[-1:]
+        loop = surest(estimate, tracker.matches(estimate)) if done > _FIRST_STAGE else None
+        estimate = _settle_loop(estimate, loop, rng) if loop else settle(estimate, blurs, rng)
         for _ in range(1 if mature else 2):
             estimate = replace(estimate, readings=estimate.readings.tuned(estimate.poses, rng))
     return settle(estimate, _FINE_BLURS if total < 4000 else (), rng)
@@ -56,6 +59,17 @@ def settle(estimate: Estimate, blurs: Sequence[float], rng: np.random.Generator)
     for blur in blurs:
         estimate = adjust_all(estimate, _blur(estimate, blur), rng)
     return estimate
+
+
+def _settle_loop(estimate: Estimate, loop: Match, rng: np.random.Generator) -> Estimate:
+    """Settle with the loop closed and with it open, and keep whichever fits the revisits better."""
+    shut, left = (
+        settle(each, _CLOSING_BLURS[::2], rng) for each in (closed(estimate, loop), estimate)
+    )
+    tested = np.arange(len(estimate.readings.values)) < len(estimate.poses)
+    tested &= rng.random(len(tested)) < 0.15
+    gain = held_out_gain(estimate.readings, tested, shut.poses, left.poses, rng)[0]
+    return settle(shut if gain > 0 else left, _CLOSING_BLURS[3::2], rng)
 
 
 def _blur(estimate: Estimate, multiple: float) -> float:

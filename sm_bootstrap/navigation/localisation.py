@@ -9,7 +9,7 @@ from sm_bootstrap.navigation.maps import Map, checked_poses
 from sm_bootstrap.navigation.odometry import rescaled
 from sm_bootstrap.navigation.particles import Particles, scattered
 
-_SEARCHING, _FOLLOWING = 8000, 300
+_SEARCHING, _FOLLOWING = 8000, 500
 #: A feature is used again only after this much motion, so that standing still proves nothing.
 _FRESH = 0.15
 #: The robot is found when this share of the particles agrees and samples have spoken for them.
@@ -23,6 +23,9 @@ class Localiser:
 
     def __init__(self, chart: Map, start: ArrayLike | None = None, seed: int = 0) -> None:
         self.map, self._rng = chart, np.random.default_rng(seed)
+        # Each axis' own drift is only roughly known, and the map has small errors to follow too.
+        halves = np.split(chart.drift, [chart.group.space])
+        self._drift = np.concatenate([np.full(len(half), half.max()) for half in halves]) + 0.015**2
         #: The share of the particles that agree with ``pose``.
         self.confidence = 0.0
         self.reset(start)
@@ -53,10 +56,7 @@ class Localiser:
             values = chart.features.encode(_row("sample", sample, chart.channel_names)[None])[0]
         twist = chart.natural(chart.matrix @ executed)
         motion = np.linalg.norm(twist)
-        # The floor keeps the particles varied, and able to follow the map's own small errors.
-        self._particles.move(
-            chart.group.exp(twist), np.sqrt(motion * (chart.drift + V["floor"] ** 2))
-        )
+        self._particles.move(chart.group.exp(twist), np.sqrt(motion * self._drift))
         self._idle += motion
         values[self._idle < _FRESH] = np.nan
         self._idle[values == values] = 0
@@ -84,9 +84,6 @@ class Localiser:
         self.found = self.confidence > (0.3 if self.found else _AGREED) and (
             self.found or self._support >= _PROOF
         )
-
-
-V = dict(floor=0.02)
 
 
 def _row(what: str, values: ArrayLike, names: tuple[str, ...]) -> Array:

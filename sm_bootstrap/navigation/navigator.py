@@ -17,8 +17,8 @@ from sm_bootstrap.navigation.steering import Steering
 State = Literal["idle", "localising", "driving", "arrived", "failed", "cancelled"]
 
 #: In strides: arrived; as near as an obstruction may allow; and too far from all mapped ground.
-_ARRIVED, _TOUCHING, _OFF_MAP = 0.1, 0.4, 4.0
-_ALIGNED = 0.15
+_ARRIVED, _TOUCHING, _OFF_MAP = 0.05, 0.4, 4.0
+_ALIGNED = 0.08
 _MOST_BUMPS, _MOST_SEARCHING = 25, 300
 V = dict(pace=0.6, looks=6)
 
@@ -84,8 +84,8 @@ class Navigator:
             raise InputError("the goal is far from anywhere that the robot has been")
         self.goal, self._oriented = pose, oriented
         self.state = "driving" if self.localiser.found else "localising"
-        self.reason, self._blocked, self._close = "", False, False
-        self._steps, self._searched, self._bumps, self._looks = 0, 0, 0, 0
+        self.reason, self._blocked = "", False
+        self._steps, self._searched, self._bumps, self._finishing = 0, 0, 0, 0
         self._patience: float | None = None
         self._planner.forget()
 
@@ -141,45 +141,50 @@ class Navigator:
         return -fresh if (fresh @ self._last > 0) == self._blocked else fresh
 
     def _drive(self) -> Array | None:
-        group, steering = self.map.group, self._steering
-        distance = np.linalg.norm(group.position(self.goal - self.pose)) / self._stride
-        limit = self.map.step * (V["pace"] if distance < 4 else 1)
+        distance = np.linalg.norm(self.map.group.position(self.goal - self.pose)) / self._stride
         self._steps += 1
         if self._blocked and distance > _TOUCHING:
-            self._bumps += 1
-            twist = (self.map.matrix @ self._last)[None]
-            if np.linalg.norm(twist[0, : group.space]) > 0.1 * self._stride:
-                self._planner.avoid(beyond(group, self.pose[None], twist, self._stride))
-            if self._bumps > _MOST_BUMPS:
-                return self._end("failed", "every way that was tried is blocked")
-            # Back off, since the least slip would stop a turn that touches the obstacle.
-            return -0.25 * self.map.step * self._last / (np.linalg.norm(self._last) or 1)
-
-        reached = _TOUCHING if self._blocked else _ARRIVED * (2 if self._close else 1)
-        self._close = bool(distance < reached)
-        if (
-            self._close
-            and self._looks < V["looks"]
-            and self.localiser.spread > _ARRIVED * self._stride
-        ):
-            self._looks += 1
-            look = steering.random_control(self._rng, drives=False)
-            return -look if look @ self._last < 0 else look
-        if self._close:
-            turn, angle = steering.turning(self.pose, self.goal, self.map.step)
-            if self._oriented and angle > _ALIGNED and not self._blocked:
-                return turn
-            return self._end("arrived")
-
+            return self._back_off()
+        self._finishing += self._finishing > 0 or distance < _TOUCHING
+        if self._finishing and distance < 2 * _TOUCHING:
+            return self._finish(distance)
         legs = self._legs()
         if self._patience is None:
-            corners = group.position(np.array([self.pose, *(target for target, _ in legs)]))
-            self._patience = (
-                150 + 10 * np.linalg.norm(np.diff(corners, axis=0), axis=1).sum() / self._stride
-            )
+            corners = self.map.group.position(np.array([self.pose, *(leg[0] for leg in legs)]))
+            way = np.linalg.norm(np.diff(corners, axis=0), axis=1).sum()
+            self._patience = 150 + 10 * way / self._stride
         if self._steps > self._patience:
             return self._end("failed", "the robot is not getting nearer to the goal")
-        return steering.first_control(steering.manoeuvre(self.pose, *legs[0]), limit)
+        # Short steps drift no more over a distance, and give more samples where they count most.
+        limit = self.map.step * (V["pace"] if distance < 4 else 1)
+        return self._steering.first_control(self._steering.manoeuvre(self.pose, *legs[0]), limit)
+
+    def _back_off(self) -> Array | None:
+        """Remember an obstruction, and leave it, since the least slip would stop a turn there."""
+        self._bumps += 1
+        if self._bumps > _MOST_BUMPS:
+            return self._end("failed", "every way that was tried is blocked")
+        group, twist = self.map.group, self.map.matrix @ self._last
+        if np.linalg.norm(twist[: group.space]) > 0.1 * self._stride:
+            self._planner.avoid(beyond(group, self.pose[None], twist[None], self._stride))
+        return -0.25 * self.map.step * self._last / (np.linalg.norm(self._last) or 1)
+
+    def _finish(self, distance: float) -> Array | None:
+        """Look around if unsure of the position, then make up what is missing of the goal."""
+        steering, step = self._steering, self.map.step
+        if self._finishing <= V["looks"] and self.localiser.spread > _ARRIVED * self._stride:
+            look = steering.random_control(self._rng, drives=False)
+            return -look if look @ self._last < 0 else look
+        turn, angle = steering.turning(self.pose, self.goal, step)
+        # Each new sample moves the estimate a little, so the demands ease as time goes on.
+        slack = 1 + max(self._finishing - V["looks"], 0) ** 2 / 50
+        if distance > _ARRIVED * slack:
+            return steering.first_control(
+                steering.manoeuvre(self.pose, self.goal, self._oriented), step
+            )
+        if self._oriented and angle > _ALIGNED * slack:
+            return turn
+        return self._end("arrived")
 
     def _end(self, state: State, reason: str = "") -> None:
         self.state, self.reason = state, reason

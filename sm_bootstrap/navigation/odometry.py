@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import Group
@@ -59,12 +60,29 @@ class Odometry:
     nodes: Array
     #: The variance that each axis of the body gains per unit of motion.
     drift: Array
-    #: What has been added to the matrix since it was given.
-    change: Array | float = 0.0
+    #: How far the matrix may be off, as a share of the motion that each input causes.
+    doubt: float
+    #: What has been added to the matrix since it was given, along the ``freedoms``.
+    change: Array
+
+    @cached_property
+    def freedoms(self) -> Array:
+        """One column per way in which the matrix may change, the size of its standard deviation.
+
+        The scale is held, as nothing determines it, and a smaller map would have smaller errors.
+        """
+        sizes = self.doubt * np.tile(np.linalg.norm(self.matrix, axis=0), self.group.dimension)
+        lengths = self.matrix * (np.arange(self.group.dimension) < self.group.space)[:, None]
+        scale = lengths.ravel() / sizes.clip(1e-300)
+        return sizes[:, None] * (np.eye(len(sizes)) - np.outer(scale, scale) / (scale @ scale or 1))
+
+    @cached_property
+    def refined(self) -> Array:
+        return self.matrix + (self.freedoms @ self.change).reshape(self.matrix.shape)
 
     @cached_property
     def twists(self) -> Array:
-        return self.drive @ (self.matrix + self.change).T
+        return self.drive @ self.refined.T
 
     @cached_property
     def reckoned(self) -> Array:
@@ -106,13 +124,24 @@ class Odometry:
         origin, others = self.reckoned[self.nodes[node]], self.reckoned[self.nodes[nodes]]
         return self.group.compose(pose, self.group.between(origin, others))
 
-    def turn_effects(self) -> Array:
-        """``(nodes, axes, gains)``: how each step moves with each entry of the turn rows."""
+    def effects(self) -> Array:
+        """``(nodes, axes, freedoms)``: how each step moves as the matrix changes."""
         group, poses = self.group, self.reckoned
-        middles = group.compose(poses, group.exp(-self.twists / 2))
-        effects = group.adjoint(middles)[:, :, group.space :, None] * self.drive[:, None, None]
-        summed = effects.reshape(len(poses), group.dimension, -1).cumsum(axis=0)[self.nodes]
-        return group.adjoint(group.inverse(poses[self.nodes])) @ np.diff(summed, axis=0, prepend=0)
+        # Two Gauss points average the body's frame over each row, even one that turns far.
+        points = (group.compose(poses, group.exp(-share * self.twists)) for share in (0.211, 0.789))
+        frames = sum(group.adjoint(point) for point in points) / 2
+        # The rows of a step are those after one node, up to and including the next.
+        rows = np.arange(self.nodes[-1] + 1)
+        step = self.nodes.searchsorted(rows)
+        summed = np.stack(
+            [
+                sparse.csr_array((column[rows], (step, rows))) @ frames[rows].reshape(len(rows), -1)
+                for column in self.drive.T
+            ],
+            axis=-1,
+        )
+        summed = summed.reshape(len(self.nodes), group.dimension, -1) @ self.freedoms
+        return group.adjoint(group.inverse(poses[self.nodes])) @ summed
 
     def fill(self, poses: Array) -> Array:
         """A pose for every row, with each step's correction shared out over the motion in it."""

@@ -7,15 +7,13 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.navigation.field import Field
 from sm_bootstrap.navigation.patches import embed, surprise
 
-#: A field's errors at nearby poses are alike, so a sample says less than its density claims.
-_TRUST = 0.8
 #: One sample leaves at least this many particles effective, or else a tenth of them.
 _SURVIVORS = 30
 
 
 def foresight(values: Array, mean: Array, variance: Array) -> Array:
     """The nats by which a prediction of feature values beats a blind guess."""
-    return _TRUST * (surprise(values, 1.0) - surprise(values - mean, variance))
+    return surprise(values, 1.0) - surprise(values - mean, variance)
 
 
 class Particles:

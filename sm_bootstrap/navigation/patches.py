@@ -88,6 +88,12 @@ class Patch:
         variance = 1 / self.precision.diagonal()
         return self.weights * variance, variance - self.excess
 
+    def misfit(self, count: int) -> float:
+        """How many times too large the squared residuals of the first ``count`` values are."""
+        variance = 1 / np.square(self.root[:, :count]).sum(axis=0)
+        squares = np.square(self.weights[:count] * variance) / (variance - self.excess[:count])
+        return float((squares.clip(0, 25).sum() + 8) / (count + 8))
+
     def local_misfit(self) -> Array:
         """How many times too large the squared residuals are around each point; at least 1.
 

@@ -9,12 +9,15 @@ from scipy.spatial import KDTree
 from sm_bootstrap.common import Array
 from sm_bootstrap.navigation.adjustment import Estimate
 from sm_bootstrap.navigation.field import Field
+from sm_bootstrap.navigation.loops import Match
 from sm_bootstrap.navigation.particles import Particles, foresight, scattered
 
 #: Segments that cannot be placed on the map wait this far from it and from each other.
 APART = 1e4
 #: Nodes per decision and particles: while in hold of the robot, to regain it, and from nothing.
 _HOLDING, _REGAINING, _PLACING = (12, 40), (24, 600), (50, 4000)
+#: The same to find a loop, and the most stretches that are searched for in one stage.
+_SEARCHING, _MOST_SEARCHES = (30, 1500), 8
 #: Ground within this distance of a settled node is mapped.
 _MAPPED = 0.8
 
@@ -70,6 +73,29 @@ class Tracker:
                 pose = odometry.carry(centre, nodes[-1], slice(first, first + 1))[0]
         self._particles, self._lost = None, first + 1
         return replace(estimate, poses=np.vstack([estimate.poses, pose]))
+
+    def matches(self, estimate: Estimate) -> list[Match]:
+        """Better places on the settled map for new stretches that do not fit where they are."""
+        group, poses, (size, count) = self.group, estimate.poses, _SEARCHING
+        first, usual = len(self.settled.poses), self._usual * size
+        values = estimate.readings.values[first : len(poses)]
+        fit = np.nansum(foresight(values, *self._field.predict(poses[first:])), axis=1)
+        fits = fit[: len(fit) // size * size].reshape(-1, size).sum(axis=1)
+        found = []
+        for k in np.argsort(fits)[: min(_MOST_SEARCHES, np.count_nonzero(fits < 0.3 * usual))]:
+            nodes = range(first + k * size, first + (k + 1) * size)
+            particles = scattered(self._field, self.settled.poses, count, self.rng)
+            evidence = self._run(particles, estimate, nodes, 100)
+            centre, share = particles.mode(0.75)
+            gap, old = self._ground.query(group.position(centre))
+            if (
+                usual > 0
+                and evidence > max(0.3 * usual, fits[k] + 0.1 * usual)
+                and share > 0.8
+                and gap < _MAPPED
+            ):
+                found.append(Match(old, nodes[-1], centre, evidence / usual))
+        return found
 
     def _run(self, particles: Particles, estimate: Estimate, nodes: range, fewest: int) -> float:
         """Take the particles through some nodes, thinning them out. Returns their evidence."""
