@@ -13,7 +13,7 @@ from sm_bootstrap.bootstrap.search.explore import (
     explore_trend,
     sketched,
 )
-from sm_bootstrap.common import Array
+from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.groups import SE3, SUBGROUPS
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
@@ -21,7 +21,8 @@ from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
 #: A larger group has to win by this many standard errors.
 CLEARLY = 3.0
-_SMALLER = {"SE3": ("R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
+_BLUR = 2e-3
+_SMALLER = {"SE3": ("SE2", "R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +97,30 @@ def _restricted(fit: Fit, name: str) -> tuple[Fit, Array | None]:
         # Turning on the spot still swings the sensors round, so that much travel stays.
         travel = origin_part(SE3, fit.matrix)[:3]
         return replace(fit, matrix=np.vstack([travel, fit.matrix[3:]])), entries_of(fit, range(3))
-    main_first = np.linalg.svd(fit.matrix[:3])[0].T
-    return replace(fit, matrix=np.vstack([main_first @ fit.matrix[:3], fit.matrix[3:]])).on(
-        axes
-    ), None
+    if name == "SE2":
+        frame = np.linalg.svd(fit.matrix[3:])[0].T[::-1]  # The main axis of rotation comes last.
+    else:
+        frame = np.linalg.svd(fit.matrix[:3])[0].T
+    frame = frame * np.linalg.det(frame)
+    return replace(fit, matrix=np.kron(np.eye(2), frame) @ fit.matrix).on(axes), None
 
 
 def _finding(group: str, conflict: Conflict, fits: list[Fit]) -> Finding:
-    return Finding(group, conflict, fits[0], tuple(fits[1:4])).settled()
+    """Exact samples and steps of one size give narrow false minima close to the true one.
+
+    So the best fit is also shaken loose, by a spell under a drift that blurs them, on either side.
+    """
+    finding = Finding(group, conflict, fits[0], tuple(fits[1:4]))
+    quick, best = finding.quick, fits[0]
+
+    def shaken(factor: float | None) -> Fit:
+        fit = best
+        if factor is not None:
+            matrix = best.matrix * np.repeat([1, factor], 3)[:, None]
+            fit = Fit(matrix, best.axes, replace(best.tuning, drift=_BLUR))
+            fit = descend(quick, fit, 5, retune=False)
+        return descend(quick, fit, 16)
+
+    exact = isinstance(quick, Predictive) and best.tuning.drift < _BLUR / 10
+    tries = in_parallel(shaken, [None, 0.95, 1.05] if exact and best.matrix[3:].any() else [None])
+    return replace(finding, fit=min(tries, key=lambda fit: fit.loss))
