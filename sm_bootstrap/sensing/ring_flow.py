@@ -39,6 +39,8 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
         return None
     background = thinned(rows, 1000)
     slots = _slots(np.nan_to_num(ring.images(chain, background)))
+    if slots is None:
+        return None
 
     def images(pairs: Array) -> tuple[Array, Array]:
         ranked = np.union1d(background, pairs)
@@ -53,28 +55,28 @@ def ring_flow(chain: Chain, ring: Sensor) -> Flow | None:
     pairs = wide_pairs(chain, timeline, rows, flow, max(0.45, 4 * np.pi / slots.sum()), 300)
     if len(pairs) < FEWEST_PAIRS:
         return None
-    flow, explained = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
-    # A gap that is missed or misjudged scales the whole turn row.
-    doubt = (0.35**2 + np.sum((0.3 * (slots - 1)) ** 2)) / slots.sum() ** 2
-    shift = (
-        np.sqrt(np.mean(np.square(flow.moves @ flow.matrix[2])))
-        * min(slots.sum(), _MOST_DIRECTIONS)
-        / (2 * np.pi)
-    )
-    doubt += _BIAS**2 + (_STICKING / (shift + 1e-9)) ** 2
-    return flow.less_sure(turn=np.sqrt(doubt)) if explained > _EXPLAINED else None
+    flow, sound = _fit(*images(pairs), replace(flow, moves=timeline.sums(pairs, flow.lag)))
+    return flow.less_sure(turn=_hidden_error(flow, slots)) if sound else None
 
 
-def _slots(images: Array) -> Array:
-    """How many spacings lie between each channel and the next: one, unless some are missing."""
+def _hidden_error(flow: Flow, slots: Array) -> float:
+    """The relative error that all pairs share. A missed or misjudged gap scales every turn."""
+    gaps = np.linalg.norm([0.35, *(0.4 * (slots - 1))]) / slots.sum()
+    turn = np.sqrt(np.mean(np.square(flow.moves @ flow.matrix[2])))
+    shift = turn * min(slots.sum(), _MOST_DIRECTIONS) / (2 * np.pi)
+    return float(np.linalg.norm([gaps, _BIAS, _STICKING / (shift + 1e-9)]))
+
+
+def _slots(images: Array) -> Array | None:
+    """How many spacings lie between each channel and the next; None if a gap is too wide to say."""
     count = images.shape[1]
-    steps = np.arange(1, max(count // 8, 3) + 1)[:12]
+    steps = np.arange(1, max(count // 8, 4) + 1)[:12]
     apart = np.array([np.abs(images - np.roll(images, -k, 1)).mean(axis=0) for k in steps])
     # What k spacings look like just before and just after each gap.
     nearby = [np.maximum(np.roll(d, k), np.roll(d, -1)) for k, d in zip(steps, apart, strict=True)]
     scales = np.maximum.accumulate(nearby).T
     slots = [np.interp(gap, scale, steps) for gap, scale in zip(apart[0], scales, strict=True)]
-    return np.round(slots)
+    return np.round(slots) if max(slots) < steps[-1] else None
 
 
 def _evened(images: Array, slots: Array) -> Array:
@@ -103,8 +105,8 @@ def _best_shifts(pairs: Array, before: Array, after: Array) -> Matches:
     return Matches(pairs, SE2.exp(twists), np.tile(np.diag([0.0, 0, 1]), (len(pairs), 1, 1)))
 
 
-def _fit(before: Array, after: Array, start: Flow) -> tuple[Flow, float]:
-    """The flow and the share of the change that it explains.
+def _fit(before: Array, after: Array, start: Flow) -> tuple[Flow, bool]:
+    """The flow, and whether it accounts for the images.
 
     Robust Gauss-Newton on all pairs at once, with each image warped half way towards the other.
     """
@@ -138,19 +140,31 @@ def _fit(before: Array, after: Array, start: Flow) -> tuple[Flow, float]:
         shift = (shifts @ gains[:, : shifts.shape[2], None])[..., 0]
         weights = 1 / (1 + (errors / (4 * np.median(np.abs(errors)) + 1e-9)) ** 2)
 
-    explained = 1 - np.mean(errors**2) / (np.mean((after - before) ** 2) + 1e-300)
+    explained = np.mean(errors**2) < (1 - _EXPLAINED) * np.mean((after - before) ** 2)
+    sound = bool(explained) and _seamless(errors, early**2 + late**2)
     gradients = moves[..., None] * (weighted @ errors[..., None]).swapaxes(1, 2)
     covariance = 4 * block_covariance(inverse, gradients.reshape(len(moves), -1))
+    return _as_flow(start, solution, covariance, np.array(waves[:4])), sound
+
+
+def _seamless(errors: Array, energy: Array) -> bool:
+    """Whether the image flows past every place. It does not where an arc's ends only look alike."""
+    left, total = gaussian_filter1d([np.mean(errors**2, 0), energy.mean(0)], 1, mode="wrap")
+    misfit = left / (total + 1e-300)
+    return bool(misfit.max() < min(0.85, 0.3 + 2.5 * np.median(misfit)))
+
+
+def _as_flow(start: Flow, solution: Array, covariance: Array, waves: Array) -> Flow:
+    """Twists from the fit's gains, of which the first are for an even shift and for ``waves``."""
+    basis = input_basis(start.moves)
+    gains = solution.reshape(len(basis), -1)
     # Travel along x shifts the image by sin(angle) over the depth, and along y by -cos(angle).
-    as_twist = np.eye(patterns.shape[2])[[1, 2, 0]] * [[1], [-1], [1]]
-    to_matrix = np.einsum("ki,an->knai", as_twist, basis).reshape(-1, size)
+    as_twist = np.eye(gains.shape[1])[[1, 2, 0]] * [[1], [-1], [1]]
+    to_matrix = np.einsum("ki,an->knai", as_twist, basis).reshape(-1, gains.size)
     matrix = (to_matrix @ solution).reshape(3, -1)
 
     # Where channels crowd, a turn passes more of them. A full turn takes the sum of the times.
-    turning = basis @ matrix[2]
-    profile = (
-        np.array([np.ones(count), *waves[:4]]).T @ (turning @ solution.reshape(len(basis), -1))[:5]
-    )
-    evenness = 1 / np.mean(1 / (profile / (profile.mean() or 1)).clip(0.2))
+    even, *uneven = (basis @ matrix[2] @ gains)[: 1 + len(waves)]
+    evenness = 1 / np.mean(1 / (1 + uneven @ waves / (even or 1)).clip(0.2))
     flow = replace(start, matrix=evenness * matrix, covariance=to_matrix @ covariance @ to_matrix.T)
-    return flow.less_sure(travel=0.1, turn=(1 - evenness) / 3), explained
+    return flow.less_sure(travel=0.1, turn=(1 - evenness) / 3)

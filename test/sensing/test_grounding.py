@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from sm_bootstrap import Model, calibrate, load_log
+from sm_bootstrap import Model, calibrate, load_log, simulate
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.bootstrap.drives import recognise
 from sm_bootstrap.bootstrap.grounding import ground
@@ -176,6 +176,14 @@ def test_an_open_arc_is_not_taken_for_a_ring():
     chain = drive().with_channels(drive().channel_names[:320])
     model = grounded(chain)
     assert model.verdict == "undetermined" and "--scan-angles" in model.reasons[-1]
+
+
+def test_an_arc_whose_ends_look_alike_is_not_taken_for_a_ring():
+    ring = RingLidar(120, declared=False)
+    chain = simulate(sensors=[ring], steps=150, seed=4, sensor_noise=0.02).chain
+    assert grounded(chain).verdict == "determined"
+    arc = chain.with_channels(np.roll(chain.channel_names, 28).tolist()[14:])
+    assert grounded(arc).verdict == "undetermined"
 
 
 def test_a_precise_folding_sharpens_the_turn_gains_in_either_mirror():
