@@ -76,10 +76,10 @@ def stored_details(table: Table, options: LogOptions) -> tuple[dict[str, Any], L
 
 def assign_roles(table: Table, options: LogOptions) -> Roles:
     """Columns named by an option take that role, and the rest go by the standard names."""
-    lower = {name.lower(): name for name in table.names}
+    known = {name.lower(): name for name in table.names} | {name: name for name in table.names}
 
     def standard(*names: str) -> list[str]:
-        return [lower[name] for name in names if name in lower][:1]
+        return [known[name] for name in names if name in known][:1]
 
     def chosen(option: str) -> list[str]:
         names = select(getattr(options, option), [*filter(None, table.names)], "column")
@@ -89,7 +89,8 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
 
     time, steering = chosen("time") or standard(*_TIME_NAMES), chosen("steering")
     inputs = [name for name in chosen("inputs") or _starting("u_", table) if name not in steering]
-    scheduled = [found for name in inputs for found in standard("c_" + name[2:].lower())]
+    twins = [f"{'C' if name[0] == 'U' else 'c'}_{name[2:]}" for name in inputs]
+    scheduled = [found for twin in twins for found in standard(twin, twin.lower())]
     if len(scheduled) < len(inputs) or set(scheduled) & set(inputs):
         scheduled = []
     roles = Roles(time, inputs, scheduled, steering, standard("blocked"), standard("segment"), [])

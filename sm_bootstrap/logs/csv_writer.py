@@ -31,13 +31,13 @@ def write_log(chain: Chain, path: str | Path) -> None:
 
 def columns(chain: Chain, segment: Array | None) -> list[tuple[list[str], Array]]:
     """The file's columns in order, as blocks of names and values."""
-    cut = 2 if details.has_plain_names(chain) else 0
+    inputs, channels = details.column_stems(chain)
     blocks = [
         (["t"], chain.times),
-        ([f"u_{name[cut:]}" for name in chain.input_names], chain.inputs),
-        ([f"c_{name[cut:]}" for name in chain.input_names], chain.scheduled),
+        ([f"u_{stem}" for stem in inputs], chain.inputs),
+        ([f"c_{stem}" for stem in inputs], chain.scheduled),
         ([details.STEERING_COLUMN], chain.steering),
-        ([f"s_{name[cut:]}" for name in chain.channel_names], chain.samples),
+        ([f"s_{stem}" for stem in channels], chain.samples),
         (["blocked"], None if chain.blocked is None else chain.blocked.astype(int)),
         (["segment"], segment),
     ]

@@ -8,6 +8,7 @@ import json
 import math
 from dataclasses import asdict, replace
 from typing import Any
+from urllib.parse import quote, unquote
 
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.errors import InputError
@@ -19,9 +20,25 @@ VERSION = 1
 
 def has_plain_names(chain: Chain) -> bool:
     """Whether the inputs and channels can stand in a header as they are."""
-    return all(name.startswith("u_") for name in chain.input_names) and all(
-        name.startswith("s_") for name in chain.channel_names
+    roles = (("u_", chain.input_names), ("s_", chain.channel_names))
+    return all(
+        name.startswith(prefix) and _is_safe(name) for prefix, names in roles for name in names
     )
+
+
+def column_stems(chain: Chain) -> tuple[list[str], list[str]]:
+    """What follows the prefix in the header, for each input and each channel."""
+    plain = has_plain_names(chain)
+
+    def stem(name: str) -> str:
+        return name[2:] if plain else name if _is_safe(name) and "%" not in name else quote(name)
+
+    return [*map(stem, chain.input_names)], [*map(stem, chain.channel_names)]
+
+
+def _is_safe(name: str) -> bool:
+    """Readers trim a header's cells, and may end its line at a control character."""
+    return name.isprintable() and not name.endswith(" ")
 
 
 def encode_details(chain: Chain, always: bool = False) -> str:
@@ -57,7 +74,8 @@ def with_details(chain: Chain, details: dict[str, Any], all_channels: list[str])
     """The chain as it was before it was written. ``all_channels`` are the file's columns."""
 
     def name(column: str) -> str:
-        return column[2:] if details["prefixed"] and column[:2] in ("u_", "s_") else column
+        is_ours = details["prefixed"] and column[:2] in ("u_", "s_")
+        return unquote(column[2:]) if is_ours else column
 
     try:
         inputs, channels = tuple(map(name, chain.input_names)), [*map(name, all_channels)]

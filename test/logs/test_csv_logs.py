@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from drives import assert_same
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -108,8 +108,11 @@ def test_any_numbers_and_names_come_back(tmp_path):
 
     @settings(max_examples=60)
     @given(arrays(float, (3, 2), elements=st.floats(-1e300, 1e300)), arrays(float, (3, 2)), names)
+    @example(np.eye(3, 2), np.eye(3, 2), ["a ", "%41\r"])
+    @example(np.eye(3, 2), np.eye(3, 2), ["a", "A"])
     def check(inputs, samples, names):
-        chain = Chain(inputs, samples, tuple(names), tuple(names))
+        names, blocked = tuple(names), np.zeros(3, bool)
+        chain = Chain(inputs, samples, names, names, scheduled=inputs[::-1], blocked=blocked)
         write_log(chain, tmp_path / "log.csv")
         assert_same(load_log(tmp_path / "log.csv"), chain)
 
