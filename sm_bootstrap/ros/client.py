@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -47,6 +48,12 @@ class Client:
                 raise TimeoutError(f"nothing after {timeout:g} s ({said})")
             self.spin(0.05)
         return value
+
+    def spin_for(self, seconds: float, until: Callable[[], object] = bool) -> bool:
+        """Like ``wait``, but running out of time is no error. Says whether ``until`` holds."""
+        deadline = time.monotonic() + seconds
+        self.wait(lambda: until() or time.monotonic() > deadline)
+        return bool(until())
 
     def value(self, node: str, key: str) -> str:
         """An entry of a node's diagnostics, or nothing."""
@@ -95,7 +102,9 @@ def connect(graph: Graph) -> Iterator[Client]:
         os.environ.pop(name, None) if value is None else os.environ.update({name: value})
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node(f"client_{os.getpid()}", namespace=graph.namespace, context=context)
+    node = rclpy.create_node(
+        f"client_{uuid4().hex[:8]}", namespace=graph.namespace, context=context
+    )
     try:
         yield Client(node)
     finally:

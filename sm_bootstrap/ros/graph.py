@@ -93,11 +93,8 @@ def simulation(
         base.append({"**": {"hypotheses": str(shared_file("config/differential_drives.yaml"))}})
     elif body != robot and not Path(robot).exists():
         base.append({"**": {"hypotheses": body}})
-    environment = dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    if os.getenv("ROS_DISTRO") == "humble":
-        environment["ROS_LOCALHOST_ONLY"] = "1"
     identity = {"**": {"simulation": uuid4().hex[:8], "use_sim_time": True}}
-    return _graph(("world", *_ROBOT_NODES), [*base, *layers, identity], namespace, environment)
+    return _graph(("world", *_ROBOT_NODES), [*base, *layers, identity], namespace, loopback())
 
 
 def robot(
@@ -108,6 +105,14 @@ def robot(
     files = (*_file_layers(shared_file(f"config/{preset}.yaml")), *_file_layers(params_file))
     layers = [*files, {"**": values}, {"**": {"simulation": ""}}]
     return _graph(_ROBOT_NODES, layers, namespace, {})
+
+
+def loopback() -> dict[str, str | None]:
+    """The changes to the environment that keep a node's traffic on this machine."""
+    environment = dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    if os.getenv("ROS_DISTRO") == "humble":
+        environment["ROS_LOCALHOST_ONLY"] = "1"
+    return environment
 
 
 def parse_value(text: str) -> Any:

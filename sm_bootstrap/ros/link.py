@@ -46,9 +46,10 @@ class GateLink(GateWatch):
         self, node: BaseNode, on_state: Callable[[GateState], None], on_end: Callable[[str], None]
     ) -> None:
         def check(state: GateState) -> None:
-            if self.driving and state.permit != self._permit:
+            overtaken = state.source not in ("", node.get_name())
+            if self.driving and (overtaken or state.permit != self._permit):
                 self._permit = ""
-                on_end(state.stopped)
+                on_end(f"{state.source} is driving" if overtaken else state.stopped)
             on_state(state)
 
         super().__init__(node, check)

@@ -176,6 +176,8 @@ def run(make_node: Callable[[], BaseNode]) -> None:
     ending = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: ending.set())
+    # Each message needs the interpreter several times, and waits this long each time for a worker.
+    sys.setswitchinterval(0.0005)
     parent = os.getenv(PARENT)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     code, node = 0, None

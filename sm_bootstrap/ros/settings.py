@@ -180,6 +180,7 @@ class PilotSettings(Wiring):
     wheel_radius: float = parameter(0.0, "Metres; fixes the scale. 0 is unknown.", 0, 10, live=True)
     track: float = parameter(0.0, "Metres; fixes the scale. 0 is unknown.", 0, 100, live=True)
     turns_left: str = parameter("", "An input that turns left; fixes the mirror.", live=True)
+    drives_forward: str = parameter("", "An input that drives ahead; fixes the front.", live=True)
     cmd_vel: str = parameter("cmd_vel", "The topic on which the pilot takes velocities.")
     enable_stamped_cmd_vel: bool = parameter(True, "Take TwistStamped rather than Twist.")
     cmd_vel_timeout: float = parameter(0.3, "Seconds for which one cmd_vel holds.", 0.01, 1000)

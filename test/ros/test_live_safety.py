@@ -32,10 +32,6 @@ class Rig:
     def gate(self):
         return json.loads(self._state[0].data)
 
-    def idle(self, seconds):
-        end = time.monotonic() + seconds
-        self.client.wait(lambda: time.monotonic() > end)
-
     def get_moving(self):
         deadline = time.monotonic() + 120
         while not self.base.commanded:
@@ -44,12 +40,11 @@ class Rig:
                 if process.poll() is not None:
                     self.processes.start(node)
             self.order()
-            self.idle(0.2)
+            self.client.spin_for(0.2)
 
     def order(self):
         # A request to a babbler that has just been killed gets no answer.
-        reply, deadline = self.client.begin("babbler/start"), time.monotonic() + 3
-        self.client.wait(lambda: reply.done() or time.monotonic() > deadline)
+        self.client.spin_for(3, self.client.begin("babbler/start").done)
 
     def stops(self, name, cause, reason, undo=lambda: None):
         """A busy machine can delay any process, so the best of up to four trials counts."""
@@ -59,10 +54,10 @@ class Rig:
             count, began = len(self.base.commands), cause() or time.monotonic()
             self.client.wait(lambda: not self.base.commanded, 20)
             stopped = next(at for at, speeds, _ in self.base.commands[count:] if not speeds.any())
-            self.idle(0.2)
+            self.client.spin_for(0.2)
             undo()
             count, said = len(self.base.commands), self.gate["stopped"]
-            self.idle(0.8)
+            self.client.spin_for(0.8)
             assert not any(speeds.any() for _, speeds, _ in self.base.commands[count:]), "restarted"
             trials.append(stopped - began if reason in said else np.inf)
         print(f"stop on {name}: {min(trials):.3f} s")
@@ -127,7 +122,7 @@ def test_the_end_of_a_node_stops_the_robot_in_time(start, tmp_path):
     rig.send("gate", signal.SIGKILL)()
     rig.revive("gate")
     rig.client.wait(lambda: not rig.base.commanded, 60)
-    rig.idle(1)
+    rig.client.spin_for(1)
     assert not rig.base.commanded and not rig.gate["source"]
 
 
@@ -138,7 +133,7 @@ def test_a_bug_in_a_strategy_stops_the_robot(start, tmp_path):
     trap.touch()
     assert rig.processes.running["babbler"].poll() is None
     rig.client.wait(lambda: rig.processes.running["babbler"].poll(), 60)
-    rig.idle(LIMIT)
+    rig.client.spin_for(LIMIT)
     assert not rig.base.commanded and not rig.gate["source"]
     assert "ZeroDivisionError" in (rig.processes.graph.directory / "babbler.out").read_text()
 
@@ -181,7 +176,7 @@ def test_the_pilot_refuses_assumptions_and_stops_with_its_stream(start, tmp_path
     client.wait(
         lambda: "pilot" in client.statuses and "mirror" in client.statuses["pilot"].message, 120
     )
-    rig.idle(0.5)
+    rig.client.spin_for(0.5)
     assert not any(speeds.any() for _, speeds, _ in base.commands)
     assert not client.node.count_publishers("/sm_bootstrap/odom")
     client.set("pilot", "turns_left", "wz")

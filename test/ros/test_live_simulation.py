@@ -43,7 +43,7 @@ def drawn(markers, name):
 
 
 def test_the_whole_story_through_services(start):
-    processes, client = start(graph.simulation({"steps": 700, "noise": 0.005, "seed": 3}))
+    processes, client = start(graph.simulation({"steps": 700, "noise": 0.005, "seed": 2}))
     clock, model = client.latest(Clock, "/clock", 1), client.latest(String, "bootstrap/model")
     client.wait(lambda: clock and len(client.statuses) == 6, SLOW)
     with pytest.raises(InputError, match="recorded nothing"):
@@ -57,7 +57,7 @@ def test_the_whole_story_through_services(start):
         processes.running[node].send_signal(signal.SIGSTOP)
         time.sleep(0.5)
         processes.running[node].send_signal(signal.SIGCONT)
-    run = simulate(steps=700, noise=0.005, seed=3)
+    run = simulate(steps=700, noise=0.005, seed=2)
     assert_same(chain := babble(client), run.chain)
     markers = client.latest(MarkerArray, "mapper/markers")
     client.wait(lambda: markers, SLOW)
@@ -105,10 +105,17 @@ def test_the_whole_story_through_services(start):
     client.wait(lambda: client.value("pilot", "goal") == "arrived", SLOW)
     assert max(len(path.poses) for path in paths) > 1
     # The world draws the same noise for the same controls, so they give its true pose.
-    replay, whole = Simulator(actuator_noise=0.005, seed=3), load_log(client.value("mapper", "log"))
+    replay, whole = Simulator(actuator_noise=0.005, seed=2), load_log(client.value("mapper", "log"))
     for control in whole.scheduled[1:]:
         replay.move(control)
     assert len(whole) > len(chain) and np.linalg.norm(replay.pose[:2]) < 0.5
+
+    client.set("pilot", "goal", "highest temperature")
+    client.call("pilot/go", SLOW)
+    client.wait(lambda: client.value("pilot", "goals") == "2", SLOW)
+    client.wait(lambda: client.value("pilot", "goal") == "arrived", SLOW)
+    whole = load_log(client.value("mapper", "log"))
+    assert whole.samples[-1, 1] > np.quantile(chain.samples[:, 1], 0.95)
 
     client.call("world/reset")
     assert "log2.csv" in client.call("mapper/reset")

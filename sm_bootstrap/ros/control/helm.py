@@ -27,7 +27,8 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     if model.steering is not None:
         raise InputError("the pilot cannot drive a steered robot")
     given = {
-        name: getattr(settings, name) or None for name in ("wheel_radius", "track", "turns_left")
+        name: getattr(settings, name) or None
+        for name in ("wheel_radius", "track", "turns_left", "drives_forward")
     }
     model = to_si(model, **given)
     if model.scale == "assumed":

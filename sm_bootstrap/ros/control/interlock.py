@@ -69,7 +69,9 @@ class Interlock:
         if not ours or self.source not in ("", request.source):
             return False
         if request.velocity is None:
+            # A source that stops of its own accord may start again before it hears the next state.
             self.stop(request.reason)
+            self.permit = request.permit
         elif problem := self.problem():
             self.stop(problem)
         elif len(request.velocity) != len(self.motors) or not np.isfinite(request.velocity).all():

@@ -1,8 +1,8 @@
 """What the nodes tell each other.
 
 The gate reports its state once a cycle, and the source that drives answers each report with a
-request. A request counts only if it carries the gate's current permit. Every stop makes a new
-permit, so nothing that was driving before a stop can drive after it without being started again.
+request. A request counts only if it carries the gate's current permit. Every stop by the gate
+makes a new permit, so nothing that was driving can go on afterwards without being started again.
 """
 
 import json

@@ -9,13 +9,13 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Illuminance, JointState, LaserScan, Temperature
 from std_msgs.msg import Float64MultiArray, Header
 
+from sm_bootstrap.chain import Scan
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.motors import tick_label
 from sm_bootstrap.ros.node import OK, STREAM, BaseNode, Status, run
 from sm_bootstrap.ros.settings import WORLD_COMMANDS, WORLD_FEEDBACK, WorldSettings
-from sm_bootstrap.sim.sensors import Sensor
 from sm_bootstrap.sim.simulate import make_simulator
 
 #: Simulated time begins here, since a stamp of zero means that a driver has no clock.
@@ -38,6 +38,11 @@ class World(BaseNode[WorldSettings]):
             seed=settings.seed,
         )
         self._simulator.period = 1 / settings.rate
+        # A body that senses only itself has channels, but no sensors of the world.
+        layout = [(sensor.names, sensor.scan) for sensor in self._simulator.sensors]
+        self._layout = layout or [(self._simulator.channels, None)]
+        if len(self._layout) != len(settings.sensors):
+            raise InputError(f"{settings.robot} takes one entry in sensors")
         # Compile before the first tick.
         self._simulator.move(np.zeros(len(self._simulator.robot.inputs)))
         self._clock_out = self.create_publisher(Clock, "/clock", 10)
@@ -86,9 +91,9 @@ class World(BaseNode[WorldSettings]):
         header = messages.header(self._time, "base_link")
         self._clock_out.publish(Clock(clock=header.stamp))
         first = 0
-        for topic, sensor in zip(self.settings.sensors, self._simulator.sensors, strict=True):
-            message = _reading(header, sensor, self._sample[first : first + len(sensor.names)])
-            first += len(sensor.names)
+        for topic, (names, scan) in zip(self.settings.sensors, self._layout, strict=True):
+            message = _reading(header, names, scan, self._sample[first : first + len(names)])
+            first += len(names)
             if topic not in self._sensors:
                 self._sensors[topic] = self.create_publisher(type(message), topic, STREAM)
             self._sensors[topic].publish(message)
@@ -97,19 +102,19 @@ class World(BaseNode[WorldSettings]):
         self._feedback.publish(feedback)
 
 
-def _reading(header: Header, sensor: Sensor, values: Array) -> Any:
+def _reading(header: Header, names: tuple[str, ...], scan: Scan | None, values: Array) -> Any:
     numbers = messages.floats(values)
-    if sensor.scan:
-        first, spacing = messages.floats([sensor.scan.angle_min, sensor.scan.angle_increment])
+    if scan:
+        first, spacing = messages.floats([scan.angle_min, scan.angle_increment])
         last = first + spacing * (len(numbers) - 1)
         angles = {"angle_min": first, "angle_max": last, "angle_increment": spacing}
         return LaserScan(header=header, ranges=numbers, range_max=1000.0, **angles)
-    if sensor.names == ("light",):
+    if names == ("light",):
         return Illuminance(header=header, illuminance=numbers[0])
-    if sensor.names == ("temperature",):
+    if names == ("temperature",):
         return Temperature(header=header, temperature=numbers[0])
     # The one standard message that holds any named numbers, unitless and with a stamp.
-    return JointState(header=header, name=sensor.names, position=numbers)
+    return JointState(header=header, name=names, position=numbers)
 
 
 def main() -> None:
