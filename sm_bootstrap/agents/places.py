@@ -61,10 +61,13 @@ class Places(Explorer):
             if not following.applicability(self.state):
                 yield from self._rejoin(following.level)
             yield from self.perform(following, _LONGEST_WAY)
-            if (third := following.newcomer(self.state)) is not None:
-                heading = self.state.heading
-                yield from self.home(Level((*following.level.numbers, third)))
+            if (newcomer := following.newcomer(self.state)) is None:
+                continue
+            level, heading = Level((*following.level.numbers, newcomer)), self.state.heading
+            if len(level.numbers) > 2:
+                yield from self.home(level)
                 return self._arrive(heading, came_from)
+            yield from self._rejoin(level)
         return self._arrive(self.state.heading, came_from, ended=True)
 
     def _either_side(self) -> tuple[int, ...]:

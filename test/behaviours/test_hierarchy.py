@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -123,10 +124,15 @@ def test_a_tee_gives_four_places_on_two_paths(explored):
     assert sorted(map(len, graph.paths)) == [2, 3]
 
 
+def test_two_obstacles_make_no_place():
+    plan = tee(np.random.default_rng(33))  # babbling ends in a corner, with one wall out of sight
+    assert trials.has_true_graph(scrambled_run("places", plan.world, 33, trials.MOST_STEPS), plan)
+
+
 def test_links_join_views_in_order_and_measure_the_way(explored):
     links = explored.strategy.graph.links
     assert [link.action for link in links] == ["turn", "travel"] * (len(links) // 2)
-    assert all(a.after == b.before for a, b in zip(links, links[1:], strict=False))
+    assert all(a.after == b.before for a, b in pairwise(links))
     for link in links[1::2]:
         start, end = explored.poses[list(link.rows), :2]
         assert link.amount * max(TEE.world.size) == pytest.approx(np.linalg.norm(end - start), 0.25)

@@ -138,9 +138,9 @@ def _fit(inputs: Array, changes: Array) -> tuple[Array, float]:
     A minimum at the edge of an object jumps as beams cross that edge, hence the reweighting.
     """
     weights = np.ones(len(inputs))
-    for _ in range(8):
+    for _ in range(10):
         slopes = np.linalg.lstsq(weights[:, None] * inputs, weights * changes, rcond=0.02)[0]
         errors = np.abs(changes - inputs @ slopes)
-        weights = 1 / np.hypot(1, errors / (3 * np.median(errors) + 1e-300))
+        weights = np.hypot(1, errors / (1.5 * np.median(errors) + 1e-300)) ** -2
     predicted, seen = (np.linalg.norm(weights * part) for part in (inputs @ slopes, changes))
     return slopes, float(predicted / (seen + 1e-300))
