@@ -90,7 +90,9 @@ def simulation(
     if body in ("wheeled", "sphere"):
         base += _file_layers(shared_file(f"config/simulation_{body}.yaml"))
     elif robot == "differential":
-        base.append({"**": {"hypotheses": str(shared_file("config/differential_drives.yaml"))}})
+        # One wheel's step moves this robot little, so it takes longer ones to find the walls.
+        drives = str(shared_file("config/differential_drives.yaml"))
+        base.append({"**": {"hypotheses": drives, "step": 3.0}})
     elif body != robot and not Path(robot).exists():
         base.append({"**": {"hypotheses": body}})
     identity = {"**": {"simulation": uuid4().hex[:8], "use_sim_time": True}}

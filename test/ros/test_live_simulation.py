@@ -43,7 +43,7 @@ def drawn(markers, name):
 
 
 def test_the_whole_story_through_services(start):
-    processes, client = start(graph.simulation({"steps": 700, "noise": 0.005, "seed": 2}))
+    processes, client = start(graph.simulation({"steps": 500, "noise": 0.005, "seed": 2}))
     clock, model = client.latest(Clock, "/clock", 1), client.latest(String, "bootstrap/model")
     client.wait(lambda: clock and len(client.statuses) == 6, SLOW)
     with pytest.raises(InputError, match="recorded nothing"):
@@ -53,11 +53,11 @@ def test_the_whole_story_through_services(start):
     # However late a node is, no sample is lost or mispaired.
     for node in ("mapper", "world", "babbler", "gate"):
         steps = client.value("babbler", "steps")
-        client.wait(lambda s=steps: client.value("babbler", "steps") != s or s == "700", SLOW)
+        client.wait(lambda s=steps: client.value("babbler", "steps") != s or s == "500", SLOW)
         processes.running[node].send_signal(signal.SIGSTOP)
         time.sleep(0.5)
         processes.running[node].send_signal(signal.SIGCONT)
-    run = simulate(steps=700, noise=0.005, seed=2)
+    run = simulate(steps=500, step=3.0, noise=0.005, seed=2)
     assert_same(chain := babble(client), run.chain)
     markers = client.latest(MarkerArray, "mapper/markers")
     client.wait(lambda: markers, SLOW)
