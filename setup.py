@@ -47,8 +47,10 @@ setup(
         *shared("config"),
     ],
     install_requires=[
+        "backports.zstd>=1; python_version<'3.14'",
         "click>=8.1",
         "joblib>=1.3",
+        "lz4>=4",
         "matplotlib>=3.6",
         "numba>=0.59",
         "numpy>=1.26",
