@@ -173,14 +173,14 @@ def _descriptor(rule: Rule, kind: Any) -> ParameterDescriptor:
 def run(make_node: Callable[[], BaseNode]) -> None:
     """The whole life of a node's process."""
     # rclpy's own handlers close the context at once, after which no zero command could be sent.
-    ending = threading.Event()
+    ending, code, node = threading.Event(), 0, None
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: ending.set())
+        # A node that is still being made, perhaps compiling, has nothing to stop.
+        signal.signal(number, lambda *_: ending.set() if node else os._exit(0))
     # Each message needs the interpreter several times, and waits this long each time for a worker.
     sys.setswitchinterval(0.0005)
     parent = os.getenv(PARENT)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    code, node = 0, None
     try:
         node = make_node()
         node.every(0.1, lambda: ending.set() if parent and str(os.getppid()) != parent else None)

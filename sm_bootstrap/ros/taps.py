@@ -28,9 +28,6 @@ class Taps:
         self._unreadable: dict[str, str] = {}
         node.every(0.2, self._connect)
 
-    def have_spoken(self, topics: Sequence[str]) -> bool:
-        return all(self._arrivals[topic] for topic in topics)
-
     def missing(self) -> str:
         """A sentence on the topics that have never been heard, or nothing."""
         silent = [topic for topic, arrivals in self._arrivals.items() if not arrivals]

@@ -41,11 +41,17 @@ class Recorder:
         self._sent_before: dict[str, float] = {}
         self._blocks: deque[float] = deque(maxlen=100)
         self._waiting: deque[Row] = deque()
+        self._begun = False
         self._moved_at = -math.inf
         self._last_start: Row | None = None
 
     def on_message(self, topic: str, message: Any, received: float) -> None:
-        self._waiting += self.assembler.add(topic, message, received)
+        rows = self.assembler.add(topic, message, received)
+        # A sensor that joined after the first row would change the columns of the log.
+        if rows and not self.assembler.waiting_for():
+            rows[0].starts_segment |= not self._begun
+            self._waiting += rows
+            self._begun = True
 
     def on_state(self, state: GateState) -> None:
         if self._state is None or state.time < self._state.time - INSTANT:
@@ -60,7 +66,8 @@ class Recorder:
             self._blocks.append(state.time)
 
     def flush(self) -> None:
-        self._waiting += self.assembler.flush()
+        if self._begun:
+            self._waiting += self.assembler.flush()
 
     def record(self, gate_alive: bool) -> list[Sensed]:
         """Write the rows that are ready, and only then give them out."""

@@ -68,9 +68,6 @@ class Mapper(BaseNode[MapperSettings]):
         self._view.show_log(self._announced)
 
     def _on_data(self, topic: str, message: Any) -> None:
-        # A sensor that joined later would change the columns of the log.
-        if not self._taps.have_spoken(self.settings.sensors):
-            return
         try:
             self._recorder.on_message(topic, message, self.received(message))
         except InputError as error:
