@@ -33,6 +33,10 @@ _LANDSCAPE = (
     "One deep basin means that the log tells matrices apart; a plain or a long valley, that it "
     "does not."
 )
+_FLOW = (
+    " This result also rests on how the readings shift from one sample to the next, which needs no "
+    "revisits and is not drawn here. It need not lie at the lowest point."
+)
 
 
 def write_report(
@@ -49,13 +53,13 @@ def write_report(
         correction = correct(chain, model.parent, model.matrix, model.drive(chain), progress)
     conflicts = draw_landscape(landscape(chain, model, progress))
     progress("Drawing", 0.9)
-    part = segment_remark(chain)
+    part, flow = segment_remark(chain), _FLOW if model.settings.get("flow") else ""
     graph = Picture(draw_graph(model, chain, correction.poses), _GRAPH + part)
     sections = [
         _result(model),
         Section("The fold, before and after", [Picture(draw_folds(model, chain), _FOLDS + part)]),
         Section("Anchor graph", [correction.summary, graph]),
-        Section("Conflict landscape", [Picture(conflicts, _LANDSCAPE)]),
+        Section("Conflict landscape", [Picture(conflicts, _LANDSCAPE + flow)]),
         *extra,
         _provenance(model, chain),
     ]
