@@ -136,8 +136,14 @@ class Demo:
 
 @contextmanager
 def running_demo(graph: Graph) -> Iterator[Demo]:
-    with Processes(graph) as processes, connect(graph) as client:
-        client.check = processes.check
-        demo = Demo(graph, client, Console(stderr=True))
-        demo.say(f"Started {', '.join(graph.nodes)} in {graph.namespace}.")
-        yield demo
+    with connect(graph) as client:
+        state = client.node.resolve_topic_name("gate/state")
+        if client.spin_for(0.25, lambda: client.node.count_publishers(state)):
+            raise InputError(
+                f"another robot or simulation uses {graph.namespace}; give --namespace"
+            )
+        with Processes(graph) as processes:
+            client.check = processes.check
+            demo = Demo(graph, client, Console(stderr=True))
+            demo.say(f"Started {', '.join(graph.nodes)} in {graph.namespace}.")
+            yield demo

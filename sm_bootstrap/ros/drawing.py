@@ -18,7 +18,7 @@ from sm_bootstrap.report.plan import extent, thinned
 from sm_bootstrap.ros import messages
 
 _GREY, _BLUE = (0.6, 0.6, 0.6, 0.3), (0.25, 0.6, 1.0, 0.9)
-_RED, _GREEN, _WHITE = (0.95, 0.2, 0.2, 0.9), (0.2, 0.9, 0.4, 1.0), (1.0, 1.0, 1.0, 1.0)
+_STONE, _GREEN, _WHITE = (0.75, 0.75, 0.72, 1.0), (0.2, 0.9, 0.4, 1.0), (1.0, 1.0, 1.0, 1.0)
 
 
 class Sketch:
@@ -47,7 +47,7 @@ class Sketch:
         self._add("anchors", Marker.CUBE_LIST, anchors, 1.1, _BLUE)
         self._add("edges", Marker.LINE_LIST, anchors[graph.edges().ravel()], 0.2, _BLUE)
         blocked = thinned(self._located(graph.obstructions))
-        self._add("obstructions", Marker.CUBE_LIST, blocked, 1.4, _RED)
+        self._add("obstructions", Marker.CUBE_LIST, blocked, 1.4, _STONE)
         return graph.anchors
 
     def add_places(self, graph: Mapping[str, Any]) -> None:

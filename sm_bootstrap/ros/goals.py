@@ -39,8 +39,8 @@ class Goals:
         self._path = node.create_publisher(Path, "~/path", LATCHED)
         self._grid = node.create_publisher(OccupancyGrid, "~/occupancy", LATCHED)
         node.create_subscription(String, "mapper/channels", self._on_channels, LATCHED)
-        node.create_subscription(PoseStamped, "goal_pose", self._on_goal, 1)
-        node.create_subscription(String, "~/goal", self._on_goal, 1)
+        for kind, topic in ((PoseStamped, "goal_pose"), (String, "~/goal")):
+            node.create_subscription(kind, topic, self._on_goal, 1, callback_group=node.waiting)
         node.serve("go", lambda: self._go(node.settings.goal))
         node.serve("cancel", self.cancel)
         if node.settings.map:
@@ -105,7 +105,7 @@ class Goals:
 
     def _on_row(self, row: Sensed) -> None:
         if row.executed.any() or row.starts_segment or self._moved_at == np.inf:
-            self._moved_at = row.time
+            self._moved_at = row.stamp
         if self._voyage:
             self._voyage.observe(row)
 

@@ -16,7 +16,7 @@ import yaml
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
-from sm_bootstrap.ros.parameters import read_settings, rules
+from sm_bootstrap.ros.parameters import Rule, checked, read_settings, rules
 from sm_bootstrap.ros.settings import SETTINGS, STRATEGY_PREFIX, default_directory, is_ros_name
 from sm_bootstrap.share import shared_file
 
@@ -146,6 +146,7 @@ def _graph(
     directory = directory.expanduser().absolute()
     for node, own in parameters.items():
         own["directory"] = str(directory)
+        checked("use_sim_time", own.get("use_sim_time", False), bool, Rule(""))
         settings = read_settings(SETTINGS[node], own)
         for name in own.keys() & vars(settings).keys():
             value = getattr(settings, name)

@@ -2,6 +2,7 @@
 
 import json
 import time
+import traceback
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -80,8 +81,11 @@ class MapView:
         def show(drawn: Future) -> None:
             try:
                 ours, markers, cost = drawn.result()
-            except InputError:  # A log of one row, or one that was just deleted.
-                self._due = time.monotonic() + 0.5
+            except Exception as error:
+                # No fault of the picture may end the recording. A log too short to read is none.
+                if not isinstance(error, InputError):
+                    self._node.get_logger().error(traceback.format_exc(), throttle_duration_sec=60)
+                self._due = time.monotonic() + 1
                 return
             self._due = time.monotonic() + (0 if ours.changing else _REST * cost)
             if log == self._log:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Mapping
 from concurrent import futures
 from dataclasses import dataclass, field, fields, replace
@@ -60,6 +61,8 @@ class BaseNode(Node, Generic[Settings]):
         }
         self.settings: Settings = read_settings(kind, values)
         self.add_on_set_parameters_callback(self._on_parameters)
+        #: The group of callbacks that await something, so that the others go on meanwhile.
+        self.waiting = ReentrantCallbackGroup()
         self._wall = Clock(clock_type=ClockType.STEADY_TIME)
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._wake = self.create_guard_condition(self._on_wake)
@@ -111,9 +114,13 @@ class BaseNode(Node, Generic[Settings]):
                 response.success = True
             except (InputError, Cancelled) as refusal:
                 response.message = str(refusal) or "cancelled"
+            except Exception as bug:
+                # Were the node to end instead, its caller would wait for ever.
+                self.get_logger().error(traceback.format_exc())
+                response.message = f"internal error, see the log of {self.get_name()}: {bug!r}"
             return response
 
-        self.create_service(Trigger, f"~/{name}", answer, callback_group=ReentrantCallbackGroup())
+        self.create_service(Trigger, f"~/{name}", answer, callback_group=self.waiting)
 
     def work(self, job: Callable[[], Any], then: Callable[[futures.Future], None]) -> None:
         """Run ``job`` on another thread, and then hand its future to ``then`` on this one."""

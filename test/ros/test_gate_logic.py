@@ -174,7 +174,9 @@ def execute(bench, stepper, control, each=lambda total: None):
         bench.ask([0.0, 0.0] if velocity is None else velocity.tolist())
         bench.cycle()
         stepper.on_state(state := bench.lock.report())
-        stepper.on_row(Sensed(bench.now, False, state.blocked, np.array(state.sent), np.zeros(1)))
+        stepper.on_row(
+            Sensed(bench.now, 0.0, False, state.blocked, np.array(state.sent), np.zeros(1))
+        )
         total += state.sent
         farthest = max(farthest, total[0])
         each(total)

@@ -124,11 +124,11 @@ def test_a_bag_played_onto_topics_gives_the_chain_of_the_bag(start, recordings):
             behind = message.header.stamp.sec - 2
             client.wait(
                 lambda behind=behind: (
-                    behind < expected.times[0] or (rows and rows[0].data[0] > behind)
+                    behind < expected.times[0] or (rows and rows[0].data[1] > behind)
                 ),
                 SLOW,
             )
-    client.wait(lambda: rows[0].data[0] >= expected.times[-2], SLOW)
+    client.wait(lambda: rows[0].data[1] >= expected.times[-2], SLOW)
     time.sleep(0.5)
     processes.running["mapper"].terminate()
     assert processes.running["mapper"].wait(SLOW) == 0

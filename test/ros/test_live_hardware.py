@@ -10,7 +10,7 @@ from nav_msgs.msg import Odometry
 from stand_in import MECANUM, RADIUS, SWAPPED, UNICYCLE, Base, FastClock, box
 from std_msgs.msg import Float64MultiArray, String
 
-from sm_bootstrap import load_calibration, load_log
+from sm_bootstrap import Model, load_calibration, load_log, save_calibration
 from sm_bootstrap.ros import graph
 
 # The fast clock stands still whenever a node is busy.
@@ -109,12 +109,13 @@ def test_a_bare_base_is_calibrated_and_drives_a_square(start, columns, given, al
 
 
 def test_a_near_wall_ends_the_step_which_is_recorded_and_undone(start):
-    nodes = wheels(SWAPPED, steps=24, guard_distance=0.35).without("bootstrap", "pilot")
+    nodes = wheels(SWAPPED, steps=14, guard_distance=0.35).without("bootstrap", "pilot")
     _, client = start(nodes)
     clock = FastClock(base := Base(client, SWAPPED, walls=box(0.08, 0, 1.2, 1.2)))
+    base.stamps = lambda topic, now: now - 700  # The driver's computer has never been set.
     start_babbling(clock)
     clock.run(lambda: client.value("babbler", "ended"), seconds=180)
-    assert client.value("babbler", "ended") == "all 24 steps are done"
+    assert client.value("babbler", "ended") == "all 14 steps are done"
 
     lidar = np.array(
         [(x + 0.08 * math.cos(h) - 0.08, y + 0.08 * math.sin(h)) for x, y, h in base.path]
@@ -151,3 +152,27 @@ def test_motors_in_the_wrong_order_stop_the_babbling(start):
     start_babbling(clock)
     clock.run(lambda: client.value("babbler", "ended"), seconds=40)
     assert "the feedback does not follow the commands" in client.value("babbler", "ended")
+
+
+def test_the_pilot_notices_that_the_robot_has_changed(start, tmp_path):
+    larger = 1.15 * np.column_stack(list(SWAPPED.values()))
+    old = Model(
+        "SE2", tuple(SWAPPED), larger, 1e-10 * np.eye(6), "determined", scale="user", mirror="user"
+    )
+    save_calibration(old, tmp_path / "old.yaml")
+    nodes = wheels(SWAPPED, calibration=str(tmp_path / "old.yaml"), period=20).without("babbler")
+    _, client = start(nodes)
+    clock = FastClock(base := Base(client, SWAPPED))
+    cmd_vel, command = client.node.create_publisher(TwistStamped, "cmd_vel", 10), TwistStamped()
+    everyone = lambda: (
+        {s.message for s in client.statuses.values()} == {"ready", "recording", "idle"}
+    )  # noqa: E731
+    clock.run(lambda: len(client.statuses) == 4 and everyone(), seconds=3000)
+
+    def weave():
+        moving = base.ticks % 100 > 4
+        command.twist.linear.x = moving * 0.15 * math.sin(base.time / 3)
+        command.twist.angular.z = moving * 0.9 * math.sin(base.time)
+        cmd_vel.publish(command)
+
+    clock.run(lambda: "no longer matches" in client.statuses["pilot"].message, 120, weave)

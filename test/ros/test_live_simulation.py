@@ -9,9 +9,11 @@ import time
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 from rosgraph_msgs.msg import Clock
+from stand_in import UNICYCLE, Base
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
@@ -101,7 +103,13 @@ def test_the_whole_story_through_services(start):
     assert "map.json" in client.call("mapper/save", SLOW)
     client.wait(lambda: grid, SLOW)
     assert min(grid[0].data) < 20 < 60 < max(grid[0].data)
-    client.call("pilot/go", SLOW)
+    goals, home = client.node.create_publisher(PoseStamped, "goal_pose", 1), PoseStamped()
+    client.wait(goals.get_subscription_count, SLOW)
+    while "refused: a goal must be in the frame" not in client.value("pilot", "goal"):
+        goals.publish(home)
+        client.spin_for(1.1)
+    home.header.frame_id = "sensorimotor_map"
+    goals.publish(home)
     client.wait(lambda: client.value("pilot", "goal") == "arrived", SLOW)
     assert max(len(path.poses) for path in paths) > 1
     # The world draws the same noise for the same controls, so they give its true pose.
@@ -169,9 +177,6 @@ def test_learning_rates_change_while_a_body_with_physics_rolls(start):
 
 
 def test_a_simulation_does_not_drive_a_robot_in_its_namespace(start):
-    from geometry_msgs.msg import TwistStamped
-    from stand_in import UNICYCLE, Base
-
     _, client = start(
         graph.robot("twist_stamped", {}).without("mapper", "bootstrap", "pilot", "babbler")
     )

@@ -59,7 +59,9 @@ class Request:
 class Sensed:
     """A row of the chain, as the mapper passes it on."""
 
+    #: By the nodes' clock, and as it stands in the log, which is by the driver's.
     time: float
+    stamp: float
     starts_segment: bool
     blocked: bool
     #: In the order of the gate's motors.
@@ -67,13 +69,13 @@ class Sensed:
     sample: Array
 
     def as_numbers(self) -> Array:
-        head = [self.time, self.starts_segment, self.blocked, len(self.executed)]
+        head = [self.time, self.stamp, self.starts_segment, self.blocked, len(self.executed)]
         return np.concatenate([head, self.executed, self.sample])
 
     @classmethod
     def from_numbers(cls, numbers: Array) -> "Sensed":
-        time, start, blocked, motors = numbers[:4]
-        return cls(float(time), bool(start), bool(blocked), *np.split(numbers[4:], [int(motors)]))
+        time, stamp, start, blocked, motors = numbers[:5].tolist()
+        return cls(time, stamp, bool(start), bool(blocked), *np.split(numbers[5:], [int(motors)]))
 
 
 def encode(record: Any) -> str:

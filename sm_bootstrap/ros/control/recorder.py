@@ -8,6 +8,7 @@ import numpy as np
 
 from sm_bootstrap.logs.journal import Journal
 from sm_bootstrap.logs.topics.assembler import Assembler
+from sm_bootstrap.logs.topics.clocks import SAME_CLOCK
 from sm_bootstrap.logs.topics.pairing import Row
 from sm_bootstrap.logs.topics.tracks import Track
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
@@ -42,6 +43,8 @@ class Recorder:
         self._blocks: deque[float] = deque(maxlen=100)
         self._waiting: deque[Row] = deque()
         self._begun = False
+        #: From the time of a row to the gate's, where the driver's computer has a clock of its own.
+        self._offset = 0.0
         self._moved_at = -math.inf
         self._last_start: Row | None = None
 
@@ -52,6 +55,9 @@ class Recorder:
             rows[0].starts_segment |= not self._begun
             self._waiting += rows
             self._begun = True
+            delay = received - rows[-1].time
+            if abs(delay - self._offset) > SAME_CLOCK and not self.settings.simulation:
+                self._offset = delay
 
     def on_state(self, state: GateState) -> None:
         if self._state is None or state.time < self._state.time - INSTANT:
@@ -82,7 +88,16 @@ class Recorder:
                 self.rows += 1
             executed = np.array([row.inputs[name] for name in self._names(row)])
             self.channels, sample = piece.channel_names, piece.samples[0]
-            sensed.append(Sensed(row.time, row.starts_segment, row.blocked, executed, sample))
+            sensed.append(
+                Sensed(
+                    row.time + self._offset,
+                    row.time,
+                    row.starts_segment,
+                    row.blocked,
+                    executed,
+                    sample,
+                )
+            )
         return sensed
 
     def _names(self, row: Row) -> list[str]:
@@ -94,14 +109,15 @@ class Recorder:
         """Whether the gate has said what it sent up to this row, or never will."""
         if self._state is None:
             return True
-        ahead = row.time - self._state.time
+        ahead = row.time + self._offset - self._state.time
         return ahead < INSTANT or len(self._waiting) > 20
 
     def _add_controls(self, row: Row) -> None:
-        while self._blocks and self._blocks[0] <= row.time + INSTANT:
+        time = row.time + self._offset
+        while self._blocks and self._blocks[0] <= time + INSTANT:
             self._blocks.popleft()
             row.blocked = True
-        totals = {m: total[0] for m, track in self._sent.items() if (total := track.at(row.time))}
+        totals = {m: total[0] for m, track in self._sent.items() if (total := track.at(time))}
         before, self._sent_before = self._sent_before, totals
         names = self._names(row)
         if row.starts_segment or not len(names) == len(totals) == len(before):

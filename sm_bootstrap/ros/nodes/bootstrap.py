@@ -177,8 +177,8 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         try:
             save_calibration(model, self.settings.path(CALIBRATION))
         except InputError as error:
-            return f" Not saved: {error}."
-        return f" Saved as {self.settings.path(CALIBRATION)}"
+            return f"\nNot saved: {error}."
+        return f"\nSaved as {self.settings.path(CALIBRATION)}"
 
     def _publish_progress(self) -> None:
         job = self._job

@@ -32,7 +32,7 @@ class Feed:
         self._scans = client.node.create_publisher(LaserScan, "scan", 100)
         self.rows: list[float] = []
         client.node.create_subscription(
-            Float64MultiArray, "mapper/rows", lambda row: self.rows.append(row.data[0]), 1000
+            Float64MultiArray, "mapper/rows", lambda row: self.rows.append(row.data[1]), 1000
         )
         ranges = np.random.default_rng(0).uniform(0.5, 9, (50, _BEAMS)).astype(np.float32)
         self._ranges = [array.array("f", scan.tobytes()) for scan in ranges]
