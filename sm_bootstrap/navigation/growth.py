@@ -22,7 +22,7 @@ _FINE_BLURS = (16, 10, 5, 5, 0)
 _FIRST_STAGE, _GROWTH = 120, 1.4
 #: From this many nodes on, the map is good enough to find the robot in. That closes the loops, so
 #: stages grow faster and settle in fewer passes.
-_MATURE, _MATURE_GROWTH = 1400, 2.2
+_MATURE, _MATURE_GROWTH = 1000, 2.2
 #: Dead reckoning runs ahead of the samples by this angle of drift, within these counts of nodes.
 _STRIDE, _FEWEST, _MOST = 0.2, 8, 24
 #: How many earlier nodes a stride adjusts again.
@@ -47,7 +47,11 @@ def grow(estimate: Estimate, rng: np.random.Generator, progress: Progress) -> Es
                 estimate = _stride(estimate)
                 unmapped += len(estimate.poses) - node
         blurs = _CLOSING_BLURS[:: 1 + mature] if unmapped > 0.08 * node else _CLOSING_BLURS[-1:]
-        loop = surest(estimate, tracker.matches(estimate)) if done > _FIRST_STAGE else None
+        loop = (
+            surest(estimate, tracker.matches(estimate))
+            if done > _FIRST_STAGE and not mature
+            else None
+        )
         estimate = _settle_loop(estimate, loop, rng) if loop else settle(estimate, blurs, rng)
         for _ in range(1 if mature else 2):
             estimate = replace(estimate, readings=estimate.readings.tuned(estimate.poses, rng))

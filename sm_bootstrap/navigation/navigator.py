@@ -20,7 +20,8 @@ State = Literal["idle", "localising", "driving", "arrived", "failed", "cancelled
 _ARRIVED, _TOUCHING, _OFF_MAP = 0.05, 0.4, 4.0
 _ALIGNED = 0.08
 _MOST_BUMPS, _MOST_SEARCHING = 25, 300
-V = dict(pace=0.6, looks=6)
+#: Near the goal, the share of a step to take, and the steps spent in looking around.
+_PACE, _LOOKS = 0.6, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +157,7 @@ class Navigator:
         if self._steps > self._patience:
             return self._end("failed", "the robot is not getting nearer to the goal")
         # Short steps drift no more over a distance, and give more samples where they count most.
-        limit = self.map.step * (V["pace"] if distance < 4 else 1)
+        limit = self.map.step * (_PACE if distance < 4 else 1)
         return self._steering.first_control(self._steering.manoeuvre(self.pose, *legs[0]), limit)
 
     def _back_off(self) -> Array | None:
@@ -172,12 +173,12 @@ class Navigator:
     def _finish(self, distance: float) -> Array | None:
         """Look around if unsure of the position, then make up what is missing of the goal."""
         steering, step = self._steering, self.map.step
-        if self._finishing <= V["looks"] and self.localiser.spread > _ARRIVED * self._stride:
+        if self._finishing <= _LOOKS and self.localiser.spread > _ARRIVED * self._stride:
             look = steering.random_control(self._rng, drives=False)
             return -look if look @ self._last < 0 else look
         turn, angle = steering.turning(self.pose, self.goal, step)
         # Each new sample moves the estimate a little, so the demands ease as time goes on.
-        slack = 1 + max(self._finishing - V["looks"], 0) ** 2 / 50
+        slack = 1 + max(self._finishing - _LOOKS, 0) ** 2 / 50
         if distance > _ARRIVED * slack:
             return steering.first_control(
                 steering.manoeuvre(self.pose, self.goal, self._oriented), step

@@ -69,12 +69,15 @@ class Odometry:
     def freedoms(self) -> Array:
         """One column per way in which the matrix may change, the size of its standard deviation.
 
-        The scale is held, as nothing determines it, and a smaller map would have smaller errors.
+        Scale and body frame are held. Motion does not determine them, so they would go wherever
+        the errors look smallest.
         """
-        sizes = self.doubt * np.tile(np.linalg.norm(self.matrix, axis=0), self.group.dimension)
-        lengths = self.matrix * (np.arange(self.group.dimension) < self.group.space)[:, None]
-        scale = lengths.ravel() / sizes.clip(1e-300)
-        return sizes[:, None] * (np.eye(len(sizes)) - np.outer(scale, scale) / (scale @ scale or 1))
+        group, columns = self.group, self.matrix.T
+        sizes = self.doubt * np.tile(np.linalg.norm(columns, axis=1), group.dimension)
+        reframed = group.bracket(np.eye(group.dimension)[:, None], columns)
+        held = np.vstack([reframed, [columns - rescaled(group, columns, 0)]]).swapaxes(1, 2)
+        held = held.reshape(len(held), -1) / sizes.clip(1e-100)
+        return sizes[:, None] * (np.eye(len(sizes)) - np.linalg.pinv(held, 0.05) @ held)
 
     @cached_property
     def refined(self) -> Array:

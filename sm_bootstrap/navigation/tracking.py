@@ -18,6 +18,8 @@ APART = 1e4
 _HOLDING, _REGAINING, _PLACING = (12, 40), (24, 600), (50, 4000)
 #: The same to find a loop, and the most stretches that are searched for in one stage.
 _SEARCHING, _MOST_SEARCHES = (30, 1500), 8
+#: After this many nodes without a hold, the robot is sought all over the map within its reach.
+_LONG = 60
 #: Ground within this distance of a settled node is mapped.
 _MAPPED = 0.8
 
@@ -49,6 +51,11 @@ class Tracker:
         if not particles:
             particles = Particles(self._field, estimate.poses[[-1] * _REGAINING[1]], self.rng)
             particles.move(np.array(group.identity), 0.7 * spread + 0.05)
+            if done - self._lost > _LONG:
+                # By now the heading may be anything, and the map says where the robot can be.
+                others = scattered(self._field, self.settled.poses, _SEARCHING[1], self.rng).poses
+                gaps = np.linalg.norm(group.position(others - estimate.poses[-1]), axis=1)
+                particles.poses = np.vstack([particles.poses, others[gaps < 4 * spread[0]]])
         evidence = self._run(particles, estimate, range(done, len(longer.poses)), _HOLDING[1])
         longer = _bent(longer, self._lost, particles.centre())
         if evidence <= needed * self._usual * (len(longer.poses) - done) or self._off_map(
