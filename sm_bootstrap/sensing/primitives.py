@@ -102,8 +102,10 @@ def _name(sensor: Sensor, field: Array, change: Array) -> str:
     if _explained(field, families[best]) > 0.4:
         return best
     # The flow of travel is faint beside that of long turns, but ranges also shrink on one side.
-    one_sided = sensor.shape == "ring" and _explained(change, list(sensor.positions.T)) > 0.6
-    return "travel" if one_sided else "other"
+    if sensor.shape != "ring":
+        return "other"
+    signs = _explained(field, families["travel"]) + _explained(change, list(sensor.positions.T))
+    return "travel" if signs > 0.4 else "other"
 
 
 def _explained(values: Array, patterns: list[Array]) -> float:

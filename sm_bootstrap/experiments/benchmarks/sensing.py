@@ -38,10 +38,12 @@ _MINES_TURN, _MINES_TRAVEL = 7.33e-4, 1.21e-4
 def run(evaluation: Evaluation) -> dict[str, Any]:
     seeds = [(seed,) for seed in evaluation.seeds(full=20, quick=2)]
     fewer = seeds[: -(-len(seeds) // 2)]
-    robots, flows = (evaluation.map(trial, seeds) for trial in (_robot, _flows))
-    cameras = evaluation.map(_camera, seeds)
+    cameras, flows = (evaluation.map(trial, seeds) for trial in (_camera, _flows))
     results: dict[str, Any] = {
-        "29-channel robot, share of runs right": _means(robots),
+        "29-channel robot, share of runs right": [
+            {"steps": steps, **_means(evaluation.map(_robot, [(steps, *s) for s in seeds]))}
+            for steps in (1000, 2500)
+        ],
         "camera, Procrustes error": {"median": np.median(cameras), "worst": max(cameras)},
         "information flow, shares": _means(flows),
         "drives with a lidar": [
@@ -59,8 +61,8 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
     return results
 
 
-def _robot(seed: int) -> dict[str, bool]:
-    run = simulate(sensors=["pierce_kuipers"], seed=seed)
+def _robot(steps: int, seed: int) -> dict[str, bool]:
+    run = simulate(steps=steps, sensors=["pierce_kuipers"], seed=seed)
     names = run.chain.channel_names
     found = inspect(disturb(run.chain, ["shuffle"], seed), information=False)
     ring = [names.index(name) for name in found.groups[0]]
