@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
@@ -39,8 +39,9 @@ class Goals:
         self._path = node.create_publisher(Path, "~/path", LATCHED)
         self._grid = node.create_publisher(OccupancyGrid, "~/occupancy", LATCHED)
         node.create_subscription(String, "mapper/channels", self._on_channels, LATCHED)
+        on_goal: Any = self._on_goal  # rclpy awaits a coroutine, though its annotations omit that.
         for kind, topic in ((PoseStamped, "goal_pose"), (String, "~/goal")):
-            node.create_subscription(kind, topic, self._on_goal, 1, callback_group=node.waiting)
+            node.create_subscription(kind, topic, on_goal, 1, callback_group=node.waiting)
         node.serve("go", lambda: self._go(node.settings.goal))
         node.serve("cancel", self.cancel)
         if node.settings.map:

@@ -11,9 +11,9 @@ from launch.actions import (
     Shutdown,
     UnsetEnvironmentVariable,
 )
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from launch import LaunchDescription
 from sm_bootstrap.ros.graph import NAMESPACE, Graph, parse_value
 from sm_bootstrap.share import shared_file
 

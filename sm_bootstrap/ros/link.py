@@ -45,6 +45,8 @@ class GateLink(GateWatch):
     def __init__(
         self, node: BaseNode, on_state: Callable[[GateState], None], on_end: Callable[[str], None]
     ) -> None:
+        self._on_end, self._permit = on_end, ""
+
         def check(state: GateState) -> None:
             overtaken = state.source not in ("", node.get_name())
             if self.driving and (overtaken or state.permit != self._permit):
@@ -53,8 +55,6 @@ class GateLink(GateWatch):
             on_state(state)
 
         super().__init__(node, check)
-        self._on_end = on_end
-        self._permit = ""
         self._requests = node.create_publisher(String, "gate/request", STREAM)
 
     @property

@@ -23,12 +23,14 @@ class OdometryOutput:
         self._assembler = make_assembler(settings, sensors=False)
         self._time = -np.inf
         self._odom = node.create_publisher(Odometry, settings.odom, 10)
-        self._tf = settings.publish_tf and node.create_publisher(messages.TFMessage, "/tf", 100)
+        self._tf = (
+            node.create_publisher(messages.TFMessage, "/tf", 100) if settings.publish_tf else None
+        )
         Taps(node, settings.inputs, self._on_feedback)
 
     def use(self, model: Model | None) -> None:
         """Carry on from the same pose with another calibration; with None, publish nothing."""
-        earlier, self._odometer = self._odometer, model and Odometer(model)
+        earlier, self._odometer = self._odometer, Odometer(model) if model else None
         if earlier and self._odometer and earlier.model.parent == self._odometer.model.parent:
             self._odometer.pose = earlier.pose
 
@@ -57,4 +59,4 @@ class OdometryOutput:
             link = TransformStamped(
                 header=header, child_frame_id=settings.base_frame, transform=move
             )
-            self._tf.publish(self._tf.msg_type(transforms=[link]))
+            self._tf.publish(messages.TFMessage(transforms=[link]))

@@ -92,11 +92,14 @@ def watch_switch(node: BaseNode, topic: str, callback: Callable[[bool], None]) -
     """
     made = set()
 
+    def receive(message: Bool) -> None:
+        callback(message.data)
+
     def subscribe(reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
         if (reliability, durability) not in made:
             made.add((reliability, durability))
             qos = QoSProfile(depth=10, reliability=reliability, durability=durability)
-            node.create_subscription(Bool, topic, lambda message: callback(message.data), qos)
+            node.create_subscription(Bool, topic, receive, qos)
 
     def match() -> None:
         for info in publishers_of(node, topic):

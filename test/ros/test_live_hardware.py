@@ -23,11 +23,13 @@ def wheels(columns, **values):
     )
 
 
+def wait_until_said(clock, **messages):
+    statuses = clock.client.statuses
+    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 3000)
+
+
 def start_babbling(clock):
-    client = clock.client
-    ready = {"gate": "ready", "babbler": "waiting for babbler/start", "mapper": "recording"}
-    said = lambda: {node: client.statuses[node].message for node in client.statuses}  # noqa: E731
-    clock.run(lambda: ready.items() <= said().items(), seconds=3000)
+    wait_until_said(clock, gate="ready", babbler="waiting for babbler/start", mapper="recording")
     assert not any(command.any() for _, command, _ in clock.base.commands)
     assert clock.call("babbler/start").success
     return clock.base.time
@@ -81,7 +83,7 @@ def drive_square(clock):
     ("columns", "given", "allowed"),
     [
         (SWAPPED, {"wheel_radius": RADIUS * 0.98, "turns_left": "left"}, 0.01),
-        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr", "precision": 0.005}, 0.02),
+        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr", "precision": 0.01}, 0.02),
         (UNICYCLE, {}, 0.01),
     ],
     ids=["differential", "mecanum", "twist_stamped"],
@@ -164,10 +166,7 @@ def test_the_pilot_notices_that_the_robot_has_changed(start, tmp_path):
     _, client = start(nodes)
     clock = FastClock(base := Base(client, SWAPPED))
     cmd_vel, command = client.node.create_publisher(TwistStamped, "cmd_vel", 10), TwistStamped()
-    everyone = lambda: (
-        {s.message for s in client.statuses.values()} == {"ready", "recording", "idle"}
-    )  # noqa: E731
-    clock.run(lambda: len(client.statuses) == 4 and everyone(), seconds=3000)
+    wait_until_said(clock, gate="ready", pilot="ready", mapper="recording", bootstrap="idle")
 
     def weave():
         moving = base.ticks % 100 > 4

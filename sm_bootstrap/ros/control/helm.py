@@ -42,7 +42,7 @@ def motor_velocity(model: Model, twist: Array) -> Array:
     """The least motor speeds that come nearest to a body velocity."""
     space = model.parent.space
     # Metres and radians are weighed by what the motors can do of each.
-    sizes = [np.linalg.norm(block) or 1.0 for block in np.split(model.matrix, [space])]
+    sizes = [float(np.linalg.norm(block)) or 1.0 for block in np.split(model.matrix, [space])]
     weights = 1 / np.repeat(sizes, [space, len(twist) - space])
     return np.linalg.lstsq(model.matrix * weights[:, None], twist * weights, _LEAST_REACH)[0]
 

@@ -1,5 +1,7 @@
 """What the bootstrap node computes. Each job gives a model, or a reply, from a log."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sm_bootstrap.bootstrap.calibrate import calibrate
@@ -36,12 +38,16 @@ def pick(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found
     if settings.hypotheses:
         candidates = hypothesis_set(settings.hypotheses)
     else:
-        every = (each for name in published_sets() for each in hypothesis_set(name))
+        every = (
+            replace(each, name=f"{name}:{number}")
+            for name in published_sets()
+            for number, each in enumerate(hypothesis_set(name))
+        )
         candidates = tuple(each for each in every if each.controls == inputs)
     if not candidates:
         raise InputError(f"no published hypothesis has {inputs} inputs; set hypotheses to a file")
     result = classify(chain, candidates, settings.conflict, progress=progress)
-    return _unproven(chain, candidates[result.best], str(result))
+    return _unproven(chain, result.hypotheses[result.best], str(result))
 
 
 def inspect(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:

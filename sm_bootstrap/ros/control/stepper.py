@@ -1,6 +1,7 @@
 """Executing a control, which is an increment of each motor, on a base that takes velocities."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,14 @@ class Stepper:
     A step runs along one line in motor space from rest to rest, so its motion is ``exp(T u)``
     whatever the driver's lag and acceleration.
     """
+
+    #: What the gate has sent and the feedback has reported since the last outcome.
+    _sent: Array
+    _executed: Array
+    _phase: Literal["step", "blocked", "undo"]
+    #: Whether a row was blocked, and whether one followed a gap in the log.
+    _cut_short: bool
+    _unknown: bool
 
     def __init__(self, state: GateState, settle: float) -> None:
         self.state, self.settle = state, settle

@@ -74,7 +74,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._stop_babbler = self.create_client(Trigger, "babbler/stop")
         self.create_subscription(String, "mapper/log", self._on_log, LATCHED)
         GateWatch(self, self._on_state)
-        self.every(0.2, lambda: self._job and self._publish_progress())
+        self.every(0.2, lambda: self._publish_progress() if self._job else None)
         self.serve("optimize", partial(self._answer, search.optimize))
         self.serve("classify", partial(self._answer, search.pick))
         self.serve("inspect", partial(self._answer, search.inspect))
@@ -83,8 +83,9 @@ class Bootstrap(BaseNode[BootstrapSettings]):
             self._publish(load_calibration(self.settings.path(CALIBRATION)))
 
     def status(self) -> Status:
-        values = {"log": self._log, "verdict": self._model and self._model.verdict}
+        values: dict[str, object] = {"log": self._log}
         if self._model:
+            values["verdict"] = self._model.verdict
             values["relative error"] = f"{search.relative_error(self._model):.2%}"
             values["lag"] = f"{self._model.lag:.2f} s"
             values["reasons"] = " ".join(self._model.reasons)

@@ -1,6 +1,7 @@
 """``mapper``: writes the chain to disk as it grows, and shows the map that it folds into."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,11 @@ class Mapper(BaseNode[MapperSettings]):
         self._channels: tuple[str, ...] = ()
         self._view = MapView(self)
         self._fault = ""
-        self._recorder = Recorder(self.settings, Journal(self._log_path(fresh=False)))
-        self._announce()
-        self._gate = GateWatch(self, self._on_state)
-        self._taps = Taps(self, (*self.settings.inputs, *self.settings.sensors), self._on_data)
         # The transforms say whether a lidar is upside down, and so which way is left.
         self._mounts: list[Any] = []
+        self._begin(self._log_path(fresh=False))
+        self._gate = GateWatch(self, self._on_state)
+        self._taps = Taps(self, (*self.settings.inputs, *self.settings.sensors), self._on_data)
         if messages.TFMessage:
             self.create_subscription(messages.TFMessage, "/tf_static", self._on_mounts, _STATIC)
         self.serve("save", self._save)
@@ -62,12 +62,26 @@ class Mapper(BaseNode[MapperSettings]):
             number += 1
         return self.settings.path(f"log{number}.csv")
 
+    def _begin(self, log: Path) -> None:
+        self._recorder = Recorder(self.settings, Journal(log))
+        for message in self._mounts:
+            self._recorder.on_message("/tf_static", message, 0.0)
+        self._announce()
+
     def _announce(self) -> None:
         self._announced = self._recorder.journal.path
         self._log.publish(String(data=str(self._announced)))
         self._view.show_log(self._announced)
 
     def _on_data(self, topic: str, message: Any) -> None:
+        if (
+            self.settings.simulation
+            and not self.settings.motors
+            and topic in self.settings.feedback
+        ):
+            # Only the world knows its motors. Their order is that of a hypothesis' columns.
+            self.settings = replace(self.settings, motors=tuple(message.name))
+            self._begin(self._recorder.journal.path)
         try:
             self._recorder.on_message(topic, message, self.received(message))
         except InputError as error:
@@ -110,12 +124,8 @@ class Mapper(BaseNode[MapperSettings]):
         return f"The log is {log}. {await self._view.save()}"
 
     def _reset(self) -> str:
-        earlier = self._recorder.journal
-        earlier.close()
-        self._recorder = Recorder(self.settings, Journal(self._log_path(fresh=True)))
-        for message in self._mounts:
-            self._recorder.on_message("/tf_static", message, 0.0)
-        self._announce()
+        self._recorder.journal.close()
+        self._begin(self._log_path(fresh=True))
         return f"recording to {self._announced}; nothing was deleted"
 
 
