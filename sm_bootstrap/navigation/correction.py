@@ -17,7 +17,7 @@ from sm_bootstrap.navigation.patches import FIRST_KERNEL
 from sm_bootstrap.navigation.tracking import APART
 from sm_bootstrap.navigation.validation import held_out_gain
 
-_HELD_OUT = 0.1
+_HELD_OUT, _FEWEST_NODES = 0.1, 40
 #: How far a matrix is expected to be off: one to map with, and one that is to be refined.
 _DOUBT, _WIDE_DOUBT = 0.02, 0.06
 #: A correction must gain this many nats per held-out value, and this many standard errors. A
@@ -46,8 +46,10 @@ class Correction:
     @property
     def summary(self) -> str:
         if not self.accepted:
-            return "The path is left as dead reckoned: no correction fitted its revisits clearly better."
-        return f"Drift is corrected: revisits fit held-out samples better by {self.gain:.2f} nats each."
+            return (
+                "The path is left as dead reckoned: no correction fitted revisits clearly better."
+            )
+        return f"Drift is corrected: held-out samples fit better by {self.gain:.2f} nats each."
 
 
 def correct(
@@ -71,7 +73,7 @@ def correct(
     values = plain.readings.values
     shown = replace(plain.readings, values=np.where(held[:, None], np.nan, values))
     best, gain, error = plain, 0.0, np.inf
-    if values.size:
+    if values.size and len(held) >= _FEWEST_NODES:
         best = grow(Estimate(plain.poses[:1], plain.odometry, shown), rng, progress)
         best = replace(best, readings=replace(best.readings, values=values))
         gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)

@@ -22,7 +22,7 @@ _FINE_BLURS = (16, 10, 5, 5, 0)
 _FIRST_STAGE, _GROWTH = 120, 1.4
 #: From this many nodes on, the map is good enough to find the robot in. That closes the loops, so
 #: stages grow faster and settle in fewer passes.
-_MATURE, _MATURE_GROWTH = 1000, 2.2
+_MATURE, _MATURE_GROWTH = 1400, 2.2
 #: Dead reckoning runs ahead of the samples by this angle of drift, within these counts of nodes.
 _STRIDE, _FEWEST, _MOST = 0.2, 8, 24
 #: How many earlier nodes a stride adjusts again.
@@ -66,14 +66,17 @@ def settle(estimate: Estimate, blurs: Sequence[float], rng: np.random.Generator)
 
 
 def _settle_loop(estimate: Estimate, loop: Match, rng: np.random.Generator) -> Estimate:
-    """Settle with the loop closed and with it open, and keep whichever fits the revisits better."""
+    """Settle with the loop closed, unless revisits fit clearly better with it open.
+
+    The open map has had longer to fit itself to the samples, so a near tie speaks for closing.
+    """
     shut, left = (
         settle(each, _CLOSING_BLURS[::2], rng) for each in (closed(estimate, loop), estimate)
     )
     tested = np.arange(len(estimate.readings.values)) < len(estimate.poses)
     tested &= rng.random(len(tested)) < 0.15
-    gain = held_out_gain(estimate.readings, tested, shut.poses, left.poses, rng)[0]
-    return settle(shut if gain > 0 else left, _CLOSING_BLURS[3::2], rng)
+    loss, error = held_out_gain(estimate.readings, tested, left.poses, shut.poses, rng)
+    return settle(left if loss > 2 * error else shut, _CLOSING_BLURS[3::2], rng)
 
 
 def _blur(estimate: Estimate, multiple: float) -> float:

@@ -46,7 +46,7 @@ class Localiser:
         self._conclude()
 
     def update(self, executed: ArrayLike, sample: ArrayLike | None = None) -> Array:
-        """Take in the input executed since the last call and the sample after it. Returns ``pose``."""
+        """The pose after an input, executed since the last call, and the sample that followed."""
         chart = self.map
         executed = _row("input", executed, chart.input_names)
         if not (abs(executed) < 1e30).all():

@@ -19,7 +19,7 @@ _GRIP = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """The stretch that ends at node ``new`` fits the map with that node at ``pose``, near ``old``."""
+    """The stretch up to node ``new`` fits the map with that node at ``pose``, near ``old``."""
 
     old: int
     new: int

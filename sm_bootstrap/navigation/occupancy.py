@@ -92,7 +92,7 @@ class Occupancy:
 
 
 def beyond(group: Group, poses: Array, twists: Array, stride: float) -> Array:
-    """The positions just past poses at which these twists were stopped. Turns on the spot give none."""
+    """Positions just past the poses where these twists were stopped. Pure turns give none."""
     ahead = twists[:, : group.space]
     size = np.linalg.norm(ahead, axis=1, keepdims=True)
     real = size[:, 0] > 0.1 * size.max(initial=0)

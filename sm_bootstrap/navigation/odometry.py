@@ -111,7 +111,7 @@ class Odometry:
     def spreads(self) -> Array:
         """The standard deviation of each step, on each axis."""
         motion = np.diff(self.travelled[self.nodes], prepend=0)
-        return np.sqrt((motion[:, None] + 0.01 * motion.mean()) * self.drift)
+        return np.sqrt((motion[:, None] + 0.01 * motion.mean() + 1e-9) * self.drift)
 
     @cached_property
     def weights(self) -> Array:

@@ -34,8 +34,11 @@ _BABBLE, _STARTS, _GOALS = 1000, 5, 10
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
-    steps = 2000 if evaluation.quick else 10_000
-    jobs = [(seed, [*ROBOTS][seed % 2], steps) for seed in evaluation.seeds(full=20, quick=2)]
+    steps = 1500 if evaluation.quick else 5000
+    jobs = [
+        (seed, [*ROBOTS][seed % 2], steps)
+        for seed in evaluation.seeds(full=20, quick=2, first=2000)
+    ]
     worlds = evaluation.map(world, jobs)
     corrections = [row for each in worlds for row in each["corrections"]]
     if evaluation.data is not None and not evaluation.quick:
@@ -43,6 +46,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
             (evaluation.data / "logs" / f"{name}.csv",) for name in ("woods", "plaza1", "intel")
         ]
         corrections += evaluation.map(recording, logs)
+    large = [] if evaluation.quick else [(2000, robot) for robot in ROBOTS]
     trips = [row for each in worlds for row in each["trips"]]
     evaluation.write_table("corrections", corrections)
     evaluation.write_table("trips", trips)
@@ -61,6 +65,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
             for robot in ROBOTS
             if (own := [trip for trip in trips if trip["robot"] == robot])
         ],
+        "10,000 steps": evaluation.map(timing, large, resume=False),
         "CPU ms per plan": {
             name: 1e3 * np.percentile([trip["plan seconds"] for trip in trips], share)
             for name, share in (("median", 50), ("longest", 100))
@@ -88,6 +93,15 @@ def world(seed: int, robot: str, steps: int) -> dict[str, Any]:
         "trips": [{"seed": seed, "robot": robot, **trip} for trip in trips],
         "localised": [_localised(chart, correction.poses, babble, rng) for _ in range(_STARTS)],
     }
+
+
+def timing(seed: int, robot: str) -> dict[str, Any]:
+    """The CPU time of correcting a large map with the true matrix, and of plans on it."""
+    babble = simulate(ROBOTS[robot], steps=10_000, step=STEP, noise=NOISE, seed=seed)
+    score, correction = _scored(robot, babble.chain, babble.matrix, babble.poses)
+    chart = build_map(babble.chain, SE2, babble.matrix, correction)
+    trips = _trips(chart, correction.poses, babble, np.random.default_rng(seed))
+    return score | {"longest plan, ms": 1e3 * max(trip["plan seconds"] for trip in trips)}
 
 
 def recording(path: Path) -> dict[str, Any]:
