@@ -10,6 +10,7 @@ from sm_bootstrap import Model, calibrate, load_log, simulate
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.bootstrap.drives import recognise
 from sm_bootstrap.bootstrap.grounding import ground
+from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.chain import join
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive
@@ -198,6 +199,21 @@ def test_a_precise_folding_sharpens_the_turn_gains_in_either_mirror():
 def test_disagreement_with_the_folding_is_said(uninterpreted):
     model = ground(folded(drive(), 1.2 * TRUE), drive(), uninterpreted=uninterpreted)
     assert model.verdict == "undetermined" and "differ by 17%" in model.reasons[0]
+
+
+def test_a_steered_robot_gets_metres_once_its_steering_is_known():
+    ahead, _, turn = TRUE @ drive().inputs.T
+    rolled, angle = np.hypot(ahead, 0.4 * turn), np.arctan2(0.4 * turn, ahead)
+    chain = replace(drive(), inputs=rolled[:, None], input_names=("u",), steering=angle)
+    assert "steering is not determined" in grounded(chain).notes[-1]
+
+    steering, matrix = (
+        Steering("angle", "steered wheel", 1.0, 0.0),
+        np.array([[1, 0], [0, 0], [0, 2.5]]),
+    )
+    names = steering.columns(chain.input_names)
+    model = Model("SE2", names, matrix * [[3], [3], [1]], 1e-6 * np.eye(6), "determined")
+    assert_right(ground(replace(model, steering=steering), chain), matrix)
 
 
 def test_a_narrow_log_and_a_spatial_model_are_left_alone():
