@@ -1,38 +1,46 @@
 """From the units of the search to a model of the robot as it was logged."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from sm_bootstrap.bootstrap import convention
-from sm_bootstrap.bootstrap.evidence import Case
-from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
+from sm_bootstrap.bootstrap.model import Model, Steering
 from sm_bootstrap.bootstrap.precision import refine
 from sm_bootstrap.bootstrap.search.nuisance import steering_guesses
 from sm_bootstrap.bootstrap.verdict import judged, lacking
 from sm_bootstrap.chain import Chain
+from sm_bootstrap.common import Array, Progress
 from sm_bootstrap.groups import SE3, SUBGROUPS, group_named
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT
+from sm_bootstrap.navigation.correction import refine_matrix
+
+#: Rivals no farther off than this are the same answer, less sharply known.
+_NEARBY = 0.2
 
 
-def conclude(case: Case, chain: Chain) -> Model:
+def conclude(case: Case, chain: Chain, progress: Progress) -> Model:
     """Refine a finding, state it in the convention, and judge it."""
     finding, keyframes = case.finding, case.finding.conflict.keyframes
-    found, covariance = refine(finding, case.convincing)
+    found, covariance = refine(case)
 
     parent, used = SUBGROUPS[finding.group]
     rows = np.eye(SE3.dimension)[rows_of(parent.axes)] * np.isin(parent.axes, used)[:, None]
     as_logged = np.kron(rows, keyframes.effort.T)
     inputs = case.steering.columns(chain.input_names) if case.steering else chain.input_names
     claim = convention.claimed(parent, inputs, chain.input_axes)
-    matrix, covariance = convention.restate(
+    restated = partial(
+        convention.restate,
         parent,
-        rows @ found @ keyframes.effort,
-        as_logged @ covariance @ as_logged.T,
-        np.diff(keyframes.totals[::3], axis=0) @ keyframes.driven.T,
-        claim,
+        steps=np.diff(keyframes.totals[::3], axis=0) @ keyframes.driven.T,
+        claim=claim,
+    )
+    matrix, covariance = restated(
+        rows @ found @ keyframes.effort, as_logged @ covariance @ as_logged.T
     )
 
     square_step = np.square(matrix[: parent.space] @ keyframes.driven).sum() / keyframes.rank
@@ -46,7 +54,7 @@ def conclude(case: Case, chain: Chain) -> Model:
         scale="assumed" if claim is None else "input",
         mirror="input" if claim is not None and claim[parent.space :].any() else "assumed",
         lag=case.lag,
-        steering=case.steering,
+        steering=case.steering and _with_offset_error(case.steering, matrix, covariance),
         drift=TRUE_DRIFT * finding.fit.tuning.drift * units if case.kind == "predictive" else None,
         effort=keyframes.effort,
         settings={
@@ -55,7 +63,38 @@ def conclude(case: Case, chain: Chain) -> Model:
             "evidence": round(min(case.strength, 99.0), 1),
         },
     )
-    return judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
+    model = judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
+    if not _worth_mapping(case, model, chain):
+        return model
+    mapped = refine_matrix(
+        chain,
+        parent,
+        matrix,
+        model.drive(chain),
+        lambda stage, done: progress(stage, 0.7 + done / 5),
+    )
+    if mapped is None:
+        return model
+    # The error bars stay as they were, which errs on the safe side.
+    matrix, covariance = restated(mapped @ keyframes.driven @ keyframes.effort, covariance)
+    return replace(model, matrix=matrix, covariance=covariance)
+
+
+def _with_offset_error(steering: Steering, matrix: Array, covariance: Array) -> Steering:
+    """The offset is as uncertain as the turn with the wheel at zero, against that of a radian."""
+    straight = np.diag(covariance)[-matrix.shape[1] :].reshape(2, -1)[0].sum()
+    steered = np.square(matrix[-1].reshape(2, -1)[1]).sum()
+    return replace(steering, offset_std=float(np.sqrt(straight / (steered + straight + 1e-300))))
+
+
+def _worth_mapping(case: Case, model: Model, chain: Chain) -> bool:
+    """Solving for every pose and the map takes seconds, and gains a third on a noisy log.
+
+    So it is done where the answer is in the right basin but not yet sharp, and no scan will do better.
+    """
+    basin = case.revisits >= CONVINCING and case.leeway < _NEARBY and case.kind == "predictive"
+    blurred = model.verdict != "determined" and case.finding.conflict.keyframes.rank > 1
+    return basin and blurred and model.group == "SE2" and not chain.scans
 
 
 def nothing_known(chain: Chain, keyframes: Keyframes, group: str) -> Model:

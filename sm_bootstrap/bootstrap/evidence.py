@@ -7,7 +7,7 @@ import numpy as np
 
 from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of, lead
-from sm_bootstrap.bootstrap.search.explore import PLANAR, SPATIAL, alike
+from sm_bootstrap.bootstrap.search.explore import PLANAR, SPATIAL, alike, turn_gap
 from sm_bootstrap.bootstrap.search.finding import Finding
 from sm_bootstrap.bootstrap.search.nuisance import fit_lag, fit_steering
 from sm_bootstrap.chain import Chain
@@ -36,6 +36,8 @@ class Case:
     margin: float
     #: By how many standard errors revisits improve the prediction; infinite where none are needed.
     revisits: float
+    #: How far off the turn gains are, as a share, in the farthest rival that was not ruled out.
+    leeway: float
 
     @property
     def strength(self) -> float:
@@ -68,7 +70,10 @@ def examine(finding: Finding, chain: Chain, earlier: Case | None = None) -> Case
         if margin > -CONVINCING / 2 or len(nearest.axes) > len(finding.fit.axes):
             break
         finding = replace(finding, fit=nearest, rivals=(finding.fit,)).settled()
-    return Case(finding, steering, lag, margin, _revisits(finding))
+    revisits = _revisits(finding)
+    gaps = [turn_gap(finding.fit, rival) for ahead, rival in contests if ahead < CONVINCING / 2]
+    leeway = max([0.5 if revisits < CONVINCING else 0.0, *gaps])
+    return Case(finding, steering, lag, margin, revisits, leeway)
 
 
 def _revisits(finding: Finding) -> float:

@@ -41,7 +41,7 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
     trends = [found for frames in variants if group != "SE3" and (found := by_trend(frames, rng))]
     trend = examine(_best(trends), chain) if trends else None
     if trend and trend.kind == "dial" and trend.convincing:
-        return conclude(trend, chain)
+        return conclude(trend, chain, progress)
 
     progress("searching the plane", 0.15)
     hints = [trend.finding.fit] if trend else []
@@ -55,9 +55,9 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
         progress("searching space", 0.4)
         case = _spatial_if_better(case, chain, group, rng)
 
-    progress("refining", 0.85)
+    progress("refining", 0.65)
     # Revisits assume the least about the sensors, so they have the last word if they convince.
-    return conclude(trend if trend and not case.convincing else case, chain)
+    return conclude(trend if trend and not case.convincing else case, chain, progress)
 
 
 def _keyframes(chain: Chain) -> list[Keyframes]:

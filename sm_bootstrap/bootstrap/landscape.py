@@ -65,6 +65,6 @@ def landscape(chain: Chain, model: Model, progress: Progress = silent) -> Landsc
             )
 
         grid = list(product(axes[1], axes[0]))
-        values.flat = in_parallel(at, grid, lambda done: progress("drawing the landscape", done))
+        values.flat[:] = in_parallel(at, grid, lambda done: progress("drawing the landscape", done))
         values = (values - values.min()) / conflict.keyframes.travel[-1]
     return Landscape((labels[0], labels[1]), axes[0], axes[1], values, (found[0], found[1]))

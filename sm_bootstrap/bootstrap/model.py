@@ -17,6 +17,9 @@ Verdict = Literal["determined", "partial", "undetermined"]
 #: Odometry input, or the geometry of a laser scan.
 Basis = Literal["assumed", "user", "input", "scan"]
 
+#: The part of a steered robot that its other inputs drive.
+Driven = Literal["steered wheel", "fixed axle"]
+
 
 @dataclass(frozen=True)
 class Steering:
@@ -27,7 +30,7 @@ class Steering:
     """
 
     input: str
-    driven: Literal["steered wheel", "fixed axle"]
+    driven: Driven
     gain: float
     offset: float
     gain_std: float = 0.0

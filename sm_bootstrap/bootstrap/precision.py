@@ -3,6 +3,7 @@
 import numpy as np
 
 from sm_bootstrap.bootstrap.convention import frame_changes
+from sm_bootstrap.bootstrap.evidence import Case
 from sm_bootstrap.bootstrap.search.descent import (
     DAMPING,
     Conflict,
@@ -23,24 +24,38 @@ from sm_bootstrap.mapping.predictive.slip import Slipping
 _CAUTION = 1.3
 #: How many slips the chain may bend by, over all stretches and axes.
 _SLIPS = 120
+_EXACT = 5e-6
 
 
-def refine(finding: Finding, trusted: bool) -> tuple[Array, Array]:
+def refine(case: Case) -> tuple[Array, Array]:
     """The matrix, and the covariance of its six rows, in the units of the course."""
+    finding, trusted = case.finding, case.convincing
     conflict, fit = finding.conflict, finding.fit
-    if trusted and isinstance(conflict, Predictive) and not is_babbling(conflict.keyframes):
+    if trusted and isinstance(conflict, Predictive) and _drift_matters(finding):
         # The stiff chain's answer suffers from drift, and the bent one's from noise in the inputs,
         # which slips absorb along with some of the gain. Their errors differ, so they are averaged.
+        measured = finding.quick
+        if conflict.keyframes.travel[-1] > measured.keyframes.travel[-1]:
+            measured, fit = conflict, descend(conflict, fit, 8)
         bent, spread = _bent(conflict, fit)
         matrix, half = (bent + fit.matrix) / 2, (bent - fit.matrix)[fit.axes].reshape(-1, 1) / 2
-        spread = np.hstack([spread, half, _sandwich(finding.quick, fit)])
+        spread = np.hstack([spread, half, _sandwich(measured, fit)])
     else:
         fit = descend(conflict, fit, 12 if trusted else 1)
         matrix, spread = fit.matrix, _sandwich(conflict, fit)
+    if not trusted:  # The truth may as well be where a rival is.
+        doubt = case.leeway * np.linalg.norm(matrix) / np.sqrt(len(spread))
+        spread = np.hstack([spread, doubt * np.eye(len(spread))])
     entries = np.zeros((*matrix.shape, spread.shape[1]))
     entries[fit.axes] = spread.reshape(len(fit.axes), -1, spread.shape[1])
     entries = _CAUTION * entries.reshape(matrix.size, -1)
     return matrix, entries @ entries.T
+
+
+def _drift_matters(finding: Finding) -> bool:
+    """It does not for babbling with exact odometry, and a subgroup has no gains for it to spoil."""
+    exact = finding.fit.tuning.drift < _EXACT and is_babbling(finding.conflict.keyframes)
+    return finding.group in ("SE2", "SE3") and not exact
 
 
 def _bent(conflict: Predictive, fit: Fit) -> tuple[Array, Array]:

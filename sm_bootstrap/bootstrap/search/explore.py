@@ -173,11 +173,15 @@ def _within_half_a_turn(keyframes: Keyframes, fit: Fit) -> bool:
     return bool(np.mean(turns > np.pi) < 0.1)
 
 
-def alike(a: Fit, b: Fit, tolerance: float = 0.1) -> bool:
-    """Whether two fits agree in what no change of frame alters: how much each input turns."""
+def turn_gap(a: Fit, b: Fit) -> float:
+    """The relative difference in how much the inputs turn, which no change of frame alters."""
     turning, other = (fit.matrix[3:].T @ fit.matrix[3:] for fit in (a, b))
-    size = max(np.linalg.norm(turning), np.linalg.norm(other), 1e-5)
-    return bool(np.linalg.norm(turning - other) < 2 * tolerance * size)
+    size = max(float(np.linalg.norm(turning)), float(np.linalg.norm(other)), 1e-5)
+    return float(np.linalg.norm(turning - other)) / (2 * size)
+
+
+def alike(a: Fit, b: Fit) -> bool:
+    return turn_gap(a, b) < 0.1
 
 
 def distinct(fits: list[Fit]) -> list[Fit]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.model import Steering
+from sm_bootstrap.bootstrap.model import Driven, Steering
 from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, lead
 from sm_bootstrap.bootstrap.search.finding import Finding
 from sm_bootstrap.chain import Chain
@@ -15,10 +15,12 @@ _LAGS = np.array([-0.3, -0.1, 0.0, 0.1, 0.25, 0.5, 0.9])
 #: Rows this many seconds apart are whole steps, within which a lag cannot be told.
 _WHOLE_STEPS = 0.75
 #: The largest steering angles in a log that are tried first, in radians.
-_REACHES = {
+_REACHES: dict[Driven, tuple[float, ...]] = {
     "steered wheel": (0.3, 0.6, 0.9, 1.2, 1.5, 1.9),
     "fixed axle": (0.2, 0.4, 0.6, 0.8, 1.1),
 }
+_NEARBY = np.array([0.8, 0.92, 1.0, 1.08, 1.2])
+_MOST_OFFSET = 0.4
 
 
 def fit_lag(finding: Finding, chain: Chain, steering: Steering | None) -> tuple[Finding, float]:
@@ -43,24 +45,30 @@ def steering_guesses(chain: Chain) -> list[Steering]:
 
 
 def fit_steering(finding: Finding, chain: Chain) -> tuple[Finding, Steering]:
-    """The kind of steering and its gain; then the offset at which the robot goes straight."""
-    options = []
+    """The kind of steering, its gain, and the offset at which the robot goes straight."""
+    guess, options = steering_guesses(chain)[0], []
     for driven, reaches in _REACHES.items():
-        plain = replace(steering_guesses(chain)[0], driven=driven)  # type: ignore[arg-type]
+        steering, gains = replace(guess, driven=driven), np.array(reaches) / _reach(chain)
+        rough, steering = _fit_gain(finding, chain, steering, gains)
+        options.append(_fit_gain(rough, chain, steering, steering.gain * _NEARBY))
+    return min(options, key=lambda option: option[0].fit.loss)
 
-        def steps(gain: float, plain: Steering = plain) -> Array:
-            return replace(plain, gain=gain).drive(chain)
 
-        gain, std, tried = _line_search(finding, steps, np.array(reaches) / _reach(chain), 10)
-        options.append((tried[gain], replace(plain, gain=gain, gain_std=std)))
-    fit, steering = min(options, key=lambda option: option[0].loss)
+def _fit_gain(
+    finding: Finding, chain: Chain, steering: Steering, gains: Array
+) -> tuple[Finding, Steering]:
+    def steps(gain: float) -> Array:
+        return replace(steering, gain=gain).drive(chain)
 
-    straight, steered = (fit.matrix[5] @ finding.conflict.keyframes.effort).reshape(2, -1)
-    offset = float(np.arctan(straight @ steered / (steered @ steered + 1e-300)).clip(-0.4, 0.4))
-    finding = _driven_by(finding, steering.drive(chain), fit)
-    steering = replace(steering, offset=offset)
-    conflict, fit = _carried(finding.conflict, fit, steering.drive(chain))
-    return replace(finding, conflict=conflict, fit=fit), steering
+    gain, std, tried = _line_search(finding, steps, gains, 8)
+    finding = _driven_by(finding, steps(gain), tried[gain])
+    # The turn that is left with the wheel at zero is what the offset still lacks.
+    straight, steered = (finding.fit.matrix[5] @ finding.conflict.keyframes.effort).reshape(2, -1)
+    lacking = np.arctan(straight @ steered / (steered @ steered + 1e-300))
+    offset = float(np.clip(steering.offset + lacking, -_MOST_OFFSET, _MOST_OFFSET))
+    found = replace(steering, gain=gain, gain_std=std, offset=offset)
+    conflict, fit = _carried(finding.conflict, finding.fit, found.drive(chain))
+    return replace(finding, conflict=conflict, fit=fit), found
 
 
 def _reach(chain: Chain) -> float:

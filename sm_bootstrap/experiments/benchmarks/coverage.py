@@ -74,14 +74,12 @@ def decoy(kind: str, seed: int, steps: int = 1000) -> Chain:
         bends = 0.05 * np.sin(np.arange(50) / 6 + rng.uniform(0, 6))
         arc = ahead + np.outer(bends, np.linalg.pinv(out.matrix) @ [0, 0, 1])
         controls = np.tile(np.vstack([arc, -arc[::-1]]), (steps // 100, 1))
-        simulator, samples = out.simulator, []
-        simulator.reset()
-        shares = []
-        for control in np.vstack([0 * ahead, controls]):
-            shares.append(simulator.move(control) * control)
-            samples.append(simulator.sense())
-        seen = np.array(samples) + noise * rng.normal(size=np.shape(samples))
-        return Chain(np.array(shares), seen, out.chain.input_names, out.chain.channel_names)
+        body = out.simulator
+        body.reset()
+        rows = [(body.move(u) * u, body.sense()) for u in np.vstack([0 * ahead, controls])]
+        inputs, seen = map(np.array, zip(*rows, strict=True))
+        seen += noise * rng.normal(size=seen.shape)
+        return Chain(inputs, seen, out.chain.input_names, out.chain.channel_names)
     chain = simulate(robot, "S", 2 * steps, noise=noise, seed=seed).chain
     first = replace(chain.between(0, steps), scheduled=None, blocked=None)
     ticks = np.arange(steps)[:, None]

@@ -16,6 +16,8 @@ _MOST_SETS = 24
 _FEWEST_SAMPLES = 8
 #: A wide sensor is thinned to about this many cells before it is ranked, but not below so many rows.
 _MOST_CELLS, _ENOUGH_ROWS = 3_000_000, 3000
+#: A value at the end of its range is a code if more than this share of the samples has it.
+_CODE = 0.02
 #: The share of their variance by which the samples may change from one keyframe to the next.
 _CHANGE = 0.1
 
@@ -71,11 +73,31 @@ def _sampled_together(samples: Array) -> list[tuple[Array, Array]]:
 def _tell_places(values: Array) -> Array:
     """A channel that is constant, or only ever rises or falls as a clock does, never repeats."""
     filled = np.where(values == values, values, np.inf)
-    return (filled[1:] > filled[:-1]).any(axis=0) & (filled[1:] < filled[:-1]).any(axis=0)
+    rises, falls = filled[1:] > filled[:-1], filled[1:] < filled[:-1]
+    return np.asarray(rises.any(axis=0) & falls.any(axis=0))
+
+
+def _with_no_returns_placed(values: Array) -> Array:
+    """Move a channel's "no reading" to the end of its range that it borders on in time.
+
+    It may be spelled as a blank, as zero or as the largest value, and all then rank alike.
+    """
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    codes = [
+        values != values,
+        *((values == end) & ((values == end).mean(axis=0) > _CODE) for end in (low, high)),
+    ]
+    special = np.any(codes, axis=0)
+    scores = np.nan_to_num(normal_scores(np.where(special, np.nan, values)))
+    placed = values.copy()
+    for code, usual in zip(codes, (1e-9, -1e-9, 1e-9), strict=True):
+        bordering = (scores[1:] * code[:-1] + scores[:-1] * code[1:]).sum(axis=0) + usual
+        placed = np.where(code, np.copysign(np.inf, bordering), placed)
+    return placed
 
 
 def _features(values: Array) -> Array:
-    scores = np.nan_to_num(normal_scores(values))
+    scores = normal_scores(_with_no_returns_placed(values))
     start = np.random.default_rng(0).normal(size=len(scores))
     start = start if len(scores) < scores.shape[1] else start @ scores
     components, strength, loadings = svds(scores - scores.mean(axis=0), _COMPONENTS, v0=start)
