@@ -86,10 +86,16 @@ def command(
         write_log(chain, output)
         if trajectory:
             write_trajectory(trajectory, chain, run.group, run.poses)
+    # A body with physics has only the matrix of its drawings, and the sphere has none.
+    exact, stated = run.simulator.kinematic, run.simulator.kinematic or matrix.any()
     if as_json:
         log = {"output": output, "rows": len(chain), "channels": chain.channel_names}
-        print_json(log | {"group": run.group.name, "inputs": chain.input_names, "matrix": matrix})
+        motion = {"group": run.group.name, "inputs": chain.input_names, "nominal": not exact}
+        print_json(log | motion | {"matrix": matrix if stated else None})
         return
-    click.echo(f"Wrote {len(chain)} rows to {output}. The true motion, per unit of each input:")
+    click.echo(f"Wrote {len(chain)} rows to {output}.")
+    if not stated:
+        return
+    click.echo(f"The {'true' if exact else 'nominal'} motion, per unit of each input:")
     columns = zip(chain.input_names, matrix.T.round(12) + 0.0, strict=True)
     print_table(("input", *run.group.axes), ([n, *(f"{v:.4g}" for v in c)] for n, c in columns))

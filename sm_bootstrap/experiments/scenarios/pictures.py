@@ -18,20 +18,20 @@ PER_SHEET = 20
 def comparison(rows: Mapping[str, Sequence[tuple[str, dict[str, Any]]]], measure: str) -> Figure:
     """For each set of hypotheses, our figure and the published one under each condition."""
     tallest = max(map(len, rows.values()))
-    with drawing(3 + 2.6 * len(rows), min(1.6 + 0.25 * tallest, 60)) as figure:
+    with drawing(4.5 + 2.6 * len(rows), min(1.6 + 0.25 * tallest, 60)) as figure:
         panels = figure.subplots(1, len(rows), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (name, labelled) in zip(panels, rows.items(), strict=True):
             keys = measure, "error", "published"
             ours, errors, theirs = ([row.get(k, np.nan) for _, row in labelled] for k in keys)
             places = np.arange(len(labelled))
-            label = "ours, with two standard errors"
+            label = "ours, with two\nstandard errors"
             axes.errorbar(ours, places, xerr=2 * np.array(errors), fmt="o", color=BLUE, label=label)
             axes.plot(theirs, places, "x", color=RED, label="published", zorder=3)
             axes.set_yticks(places, [label for label, _ in labelled])
             axes.set(title=name, xlabel=measure, ylim=(len(labelled) - 0.5, -0.5))
             if measure == "accuracy":
                 axes.set_xlim(-0.05, 1.05)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 
