@@ -33,7 +33,6 @@ class Places(Explorer):
 
     def plan(self) -> Iterator[Array]:
         yield from self.learn()
-        yield from self._reach_midline()
         gate = yield from self._travel(None)
         while (chosen := self.graph.next_exit(gate.place)) is not None:
             arrived, leaving = View(gate, False), View(Gate(gate.place, chosen), True)
@@ -57,6 +56,8 @@ class Places(Explorer):
     def _travel(self, came_from: Gate | None) -> Doing[Gate]:
         """Follow the midline ahead to the next distinctive state, and enter that in the graph."""
         for _ in range(_SETBACKS):
+            if came_from is None:  # there is no direction to keep to yet
+                yield from self._reach_midline()
             following = ClosedLoopFollowing(Level(self._either_side()))
             if not following.applicability(self.state):
                 yield from self._rejoin(following.level)

@@ -14,6 +14,8 @@ from sm_bootstrap.common import Array
 
 #: Each step inverts a square matrix of this many channels; wider sensors are thinned evenly.
 MAX_CHANNELS = 32
+#: The rule is made for channels within 1, give or take noise. Louder ones are scaled down to this.
+_LOUDEST = 2.0
 #: Steps before learning begins.
 WARM_UP = 10
 #: The most that one step may change an entry of the model, and of the controller.
@@ -112,9 +114,11 @@ class Sox(Strategy):
             _add(self.h, bias, CONTROLLER_CLIP)
 
     def _sensed(self, sample: Array) -> Array:
-        """The sample within [-1, 1], as the rule expects. A gap keeps the last value."""
+        """The sample at the size that the rule expects. A gap keeps the last value."""
         values = sample[self._channels]
-        np.maximum(self._scale, np.abs(values), out=self._scale, where=np.isfinite(values))
+        np.maximum(
+            self._scale, np.abs(values) / _LOUDEST, out=self._scale, where=np.isfinite(values)
+        )
         return np.where(np.isfinite(values), values / self._scale, self._x)
 
 

@@ -124,9 +124,10 @@ def test_a_tee_gives_four_places_on_two_paths(explored):
     assert sorted(map(len, graph.paths)) == [2, 3]
 
 
-def test_two_obstacles_make_no_place():
-    plan = tee(np.random.default_rng(33))  # babbling ends in a corner, with one wall out of sight
-    assert trials.has_true_graph(scrambled_run("places", plan.world, 33, trials.MOST_STEPS), plan)
+@pytest.mark.parametrize("seed", [33, 52], ids=["one wall out of sight", "touching a wall"])
+def test_babbling_may_end_in_a_corner(seed):
+    plan = tee(np.random.default_rng(seed))
+    assert trials.has_true_graph(scrambled_run("places", plan.world, seed, trials.MOST_STEPS), plan)
 
 
 def test_links_join_views_in_order_and_measure_the_way(explored):

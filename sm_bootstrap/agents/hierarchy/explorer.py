@@ -81,8 +81,17 @@ class Explorer(Learner):
                 break
         return False
 
-    def turn(self, angle: float) -> Doing[bool]:
-        return self.perform(Turning(self.state.heading + angle))
+    def turn(self, angle: float) -> Doing[None]:
+        turning = Turning(self.state.heading + angle)
+        for _ in range(4):
+            if (yield from self.perform(turning)):
+                return
+            # Even a turn catches on an obstacle that the robot touches, so step away from it.
+            nearest = next(iter(self.state.variables.values()))
+            away = np.sign(self.state.models.gain(nearest.bearing)) * nearest.value / 3
+            yield from self._execute(self._control(np.array([0, away])))
+            if self.seen.blocked:
+                yield from self.shake_off()
 
     def home(self, level: Level) -> Doing[None]:
         """Reach a level, by turns into the best context and travel in it."""
