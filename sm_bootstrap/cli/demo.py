@@ -94,9 +94,10 @@ def _finish(demo: "Demo", navigate: bool, report: Path | None, as_json: bool) ->
 
         with progress_bar("drawing") as progress:
             write_report(report, model, load_log(demo.log), progress=progress)
-    robot = make_simulator(demo.graph.parameters["world"]["robot"]).robot
-    truth = robot.matrix[:, [robot.inputs.index(name) for name in model.inputs]]
-    error = turn_error(model.matrix, truth) if truth.any() else None
+    # A body with real physics slips, and so has no true matrix.
+    simulator = make_simulator(demo.graph.parameters["world"]["robot"])
+    truth = simulator.robot.matrix if simulator.kinematic else None
+    error = None if truth is None else turn_error(model.matrix, truth)
     try:
         finish_with_model(model, as_json, true_matrix=truth, turn_error=error, **tour)
     finally:
