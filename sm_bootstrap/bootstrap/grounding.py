@@ -1,7 +1,6 @@
 """Calibration from the flow across a sensor, which needs no revisits, joined with the folding."""
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -67,7 +66,8 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
     """One model from both, which claims no more than they can agree on."""
     source = f"the laser scan ({scan.name})" if scan else "the flow round a ring of channels"
     driven = driven_inputs(flow)
-    axes = {chain.input_axes.get(name, "vx") for name in compress(chain.input_names, driven.any(1))}
+    used = (name for name, row in zip(chain.input_names, driven, strict=True) if row.any())
+    axes = {chain.input_axes.get(name, "vx") for name in used}
     if not axes.issubset(SE2.axes):
         return _noted(folded, f"The inputs leave the plane, so {source} was not used.")
     flow = _mapped(flow, np.kron(np.eye(3), driven @ np.linalg.pinv(driven)))

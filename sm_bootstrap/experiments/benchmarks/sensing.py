@@ -68,13 +68,13 @@ def _robot(steps: int, seed: int) -> dict[str, bool]:
     ring = [names.index(name) for name in found.groups[0]]
     working = [k for k in range(24) if k != 20]
     groups = sorted(ring) == working and len(found.groups) == 7
-    steps = np.diff(np.searchsorted(working, [*ring, ring[0]])) % 23
+    strides = np.diff(np.searchsorted(working, [*ring, ring[0]])) % 23
     actions = found.primitives[0][:2]
     wanted = np.array([[-1, 1], [1, 1]]) / np.sqrt(2)
     pure = all(abs(a.motor @ motor) > 0.98 for a, motor in zip(actions, wanted, strict=False))
     return {
         "groups": groups,
-        "ring in order": found.sensors[0].shape == "ring" and set(steps) in ({1}, {22}),
+        "ring in order": found.sensors[0].shape == "ring" and set(strides) in ({1}, {22}),
         "turn, then travel": bool(pure and [a.name for a in actions] == ["turn", "travel"]),
     }
 
