@@ -2,7 +2,10 @@
 
 import json
 import signal
+import subprocess
+import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from std_msgs.msg import Bool, String
 
 from sm_bootstrap import InputError, Model, save_calibration
 from sm_bootstrap.ros import graph
+from sm_bootstrap.ros.client import connect
 from sm_bootstrap.ros.node import LATCHED
 
 LIMIT = 0.5
@@ -124,6 +128,29 @@ def test_the_end_of_a_node_stops_the_robot_in_time(start, tmp_path):
     rig.client.wait(lambda: not rig.base.commanded, 60)
     rig.client.spin_for(1)
     assert not rig.base.commanded and not rig.gate["source"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+def test_the_robot_command_takes_its_nodes_and_the_motion_with_it(tmp_path, number):
+    command = [sys.executable, "-m", "sm_bootstrap", "robot", "--preset", "twist_stamped"]
+    command += ["--set", f"directory={tmp_path}", "--set", "step=100"]
+    with connect(graph.robot("twist_stamped", {})) as client:
+        rig = Rig(SimpleNamespace(running={}), client, base := Base(client, UNICYCLE, TwistStamped))
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        try:
+            rig.get_moving()
+            process.send_signal(number)
+            client.wait(lambda: not base.commanded, 20)
+        finally:
+            process.terminate()
+        # The nodes share this pipe, so it closes only when they have all ended.
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == (0 if number == signal.SIGINT else -9)
+    stamps = [(m.header.stamp.sec, m.header.stamp.nanosec) for _, _, m in base.commands]
+    assert stamps == sorted(set(stamps)) and abs(stamps[-1][0] - time.time()) < 120
+    assert (
+        np.abs([speeds for _, speeds, _ in base.commands]) <= np.array([0.15, 0.8]) + 1e-12
+    ).all()
 
 
 def test_a_bug_in_a_strategy_stops_the_robot(start, tmp_path):

@@ -1,6 +1,7 @@
 """``babbler``: explores, with any strategy."""
 
 import json
+import time
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -21,6 +22,8 @@ from sm_bootstrap.ros.walker import Walker
 
 #: Seconds at top speed that make a step, unless ``step`` is set.
 _STEP_TIME = 2.0
+#: Real seconds that nodes which were started together may take to find each other.
+_CONNECTING = 5.0
 
 
 class Babbler(BaseNode[BabblerSettings]):
@@ -30,7 +33,7 @@ class Babbler(BaseNode[BabblerSettings]):
         self._rng = np.random.default_rng([self.settings.seed, 3])
         self._strategy: Strategy | None = None
         self._steps, self._started, self._ended = 0, 0.0, ""
-        self._autostart = self.settings.autostart
+        self._autostart, self._stops, self._born = self.settings.autostart, 0, time.monotonic()
         self._link = GateLink(self, self._on_state, self._on_end)
         self._walker = Walker(self, self._link)
         self._visits: list[float] = []
@@ -42,7 +45,7 @@ class Babbler(BaseNode[BabblerSettings]):
                 self.publish_status() if self._link.driving and self.settings.simulation else None
             ),
         )
-        self.serve("start", self._start)
+        self.serve("start", self._start_when_connected)
         self.serve("stop", self._stop)
 
     def status(self) -> Status:
@@ -66,19 +69,28 @@ class Babbler(BaseNode[BabblerSettings]):
         self._options[option] = value
 
     def _declare_options(self) -> dict[str, Any]:
-        """Each setting of the strategy that has a plain default becomes a parameter."""
+        """Each setting of the strategy with a plain default becomes a parameter; None as text."""
         kind, options = strategy_class(self.settings.pattern), {}
+        live = getattr(kind, "live", ())
         for name, entry in signature(kind).parameters.items():
-            if type(entry.default) in (bool, int, float, str):
-                rule = Rule(
-                    f"A setting of {kind.__name__}.", live=name in getattr(kind, "live", ())
-                )
-                default = entry.default
-                options[name] = self.declare(STRATEGY_PREFIX + name, default, type(default), rule)
+            default = "" if entry.default is None else entry.default
+            if type(default) in (bool, int, float, str):
+                rule = Rule(f"A setting of {kind.__name__}.", live=name in live)
+                value = self.declare(STRATEGY_PREFIX + name, default, type(default), rule)
+                options[name] = (value or None) if entry.default is None else value
         return options
 
     def _make(self, body: Body, rng: np.random.Generator) -> Strategy:
         return make_strategy(self.settings.pattern, body, rng, **self._options)
+
+    async def _start_when_connected(self) -> str:
+        """A caller who finds the service before the nodes have found each other need not retry."""
+        stops = self._stops
+        while self._walker.obstacle() and time.monotonic() - self._born < _CONNECTING:
+            await self.result_of(lambda: time.sleep(0.1))
+            if self._stops != stops or "e-stop" in self._walker.obstacle():
+                raise InputError(self._walker.obstacle() or "babbler/stop was called meanwhile")
+        return self._start()
 
     def _start(self) -> str:
         if self._link.driving:
@@ -92,7 +104,7 @@ class Babbler(BaseNode[BabblerSettings]):
         return f"babbling with the pattern {self.settings.pattern}"
 
     def _stop(self) -> str:
-        self._autostart = False
+        self._autostart, self._stops = False, self._stops + 1
         self._link.end("babbler/stop was called")
         return f"stopped after {self._steps} steps"
 
