@@ -56,7 +56,7 @@ class Active(Recorder):
         yield from self._split() if self.hypotheses else self._sharpen()
 
     def _sharpen(self) -> Iterator[Array]:
-        due, model, doubt = self.warm_up, None, np.eye(self.body.inputs)
+        due, model, doubt = float(self.warm_up), None, np.eye(self.body.inputs)
         while True:
             if self.row >= due:
                 due = 3 * self.row if 3 * self.row < _LAST_FIT else np.inf
@@ -76,7 +76,7 @@ class Active(Recorder):
             yield from self._follow(runs[best])
 
     def _split(self) -> Iterator[Array]:
-        due = 0
+        due = 0.0
         while True:
             if self.row >= max(due, 2 * _SHORT_RUN):
                 due, result = 1.2 * self.row, Classifier(self.hypotheses).result(self.chain())

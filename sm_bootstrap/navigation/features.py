@@ -11,6 +11,8 @@ from sm_bootstrap.common import Array
 _WIDE = 12
 _MOST_FEATURES = 48
 _FEWEST_VALUES = 12
+#: No more values than this are worked on at once, which bounds the memory for a long lidar log.
+_MOST_VALUES = 4_000_000
 _LEVELS = np.linspace(0.002, 0.998, 65)
 
 
@@ -26,7 +28,7 @@ class Features:
 
     @classmethod
     def fit(cls, samples: Array) -> "Features":
-        samples = samples[:: 1 + len(samples) * samples.shape[1] // 4_000_000].astype(float)
+        samples = samples[:: 1 + samples.size // _MOST_VALUES].astype(float)
         knots = np.array([_quantiles(column) for column in samples.T]).reshape(-1, len(_LEVELS))
         # Noise is usually even in a narrow sensor's own units, so those are only rescaled.
         scores = knots - knots.mean(axis=1, keepdims=True)
@@ -44,6 +46,8 @@ class Features:
 
     def encode(self, samples: Array) -> Array:
         """``(rows, features)``, with NaN where half of a feature's channels are missing."""
+        if samples.size > _MOST_VALUES and len(samples) > 1:
+            return np.vstack([self.encode(half) for half in np.array_split(samples, 2)])
         scores = _warp(samples, self.knots, self.scores)
         power = np.square(self.mix)
         seen = ~np.isnan(scores) @ power / power.sum(axis=0)

@@ -164,7 +164,7 @@ def _predict(
                     broad[j] += apart * apart * sharpness[feature, 1, axis]
             for j in range(reach):
                 covariance[j] = signals[feature, 0] / covariance[j] + signals[feature, 1] / broad[j]
-            value, share = 0.0, 0.0
+            value = share = np.float32(0)
             for k in range(reach):
                 part = np.float32(0)
                 for j in range(reach):

@@ -87,5 +87,5 @@ def _stride(estimate: Estimate) -> Estimate:
     """A few nodes more by dead reckoning, then adjusted with the nodes just before them."""
     done = len(estimate.poses)
     drift = np.square(estimate.odometry.spreads[done : done + _MOST]).max(axis=1).cumsum()
-    longer = estimate.reckoned_on(max(_FEWEST, np.count_nonzero(drift < _STRIDE**2)))
+    longer = estimate.reckoned_on(max(_FEWEST, int(np.sum(drift < _STRIDE**2))))
     return adjust_end(longer, max(done - _WINDOW, 1), _blur(estimate, _WORKING_BLUR))

@@ -44,7 +44,7 @@ def save_map(chart: Map, path: str | Path) -> None:
     held = vars(chart) | vars(chart.features) | vars(chart.occupancy)
     content = {"format": FORMAT, "version": VERSION, "group": chart.group.name}
     content |= {"inputs": chart.input_names, "channels": chart.channel_names}
-    content |= {name: np.where(np.isnan(held[name]), None, held[name]).tolist() for name in _SHAPES}
+    content |= {name: _plain(np.asarray(held[name])) for name in _SHAPES}
     with replacing(path) as stream:
         stream.write(json.dumps(content, allow_nan=False, separators=(",", ":")) + "\n")
 
@@ -62,6 +62,12 @@ def load_map(path: str | Path) -> Map:
         raise InputError(f"{path}: {error}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not a whole JSON file") from error
+
+
+def _plain(array: Array) -> Any:
+    cells = array.astype(object)
+    cells[np.isnan(array)] = None
+    return cells.tolist()
 
 
 def _parsed(content: Any) -> Map:

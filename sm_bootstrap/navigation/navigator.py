@@ -42,7 +42,7 @@ def goal_pose(chart: Map, goal: ArrayLike | str | int) -> tuple[Array, bool]:
             return chart.highest(detail.strip()), True
         if goal.strip() != "start" and not (kind == "anchor" and detail.strip().isdecimal()):
             raise InputError(f"unknown goal {goal!r}; say start, anchor NUMBER or highest CHANNEL")
-        goal = int(detail[:18] or 0)
+        goal = int(detail.lstrip(" 0")[:18] or 0)
     if isinstance(goal, int | np.integer):
         if not 0 <= goal < len(chart.anchors):
             raise InputError(f"the map has anchors 0 to {len(chart.anchors) - 1}")
@@ -137,7 +137,8 @@ class Navigator:
         """Wander, which shows the localiser new places, and keep going much the same way."""
         self._searched += 1
         if self._searched > _MOST_SEARCHING:
-            return self._end("failed", "the robot does not recognise any place on the map")
+            self.state, self.reason = "failed", "the robot does not recognise any place on the map"
+            return None
         fresh = self._steering.random_control(self._rng)
         return -fresh if (fresh @ self._last > 0) == self._blocked else fresh
 
@@ -155,7 +156,8 @@ class Navigator:
             way = np.linalg.norm(np.diff(corners, axis=0), axis=1).sum()
             self._patience = 150 + 10 * way / self._stride
         if self._steps > self._patience:
-            return self._end("failed", "the robot is not getting nearer to the goal")
+            self.state, self.reason = "failed", "the robot is not getting nearer to the goal"
+            return None
         # Short steps drift no more over a distance, and give more samples where they count most.
         limit = self.map.step * (_PACE if distance < 4 else 1)
         return self._steering.first_control(self._steering.manoeuvre(self.pose, *legs[0]), limit)
@@ -164,7 +166,8 @@ class Navigator:
         """Remember an obstruction, and leave it, since the least slip would stop a turn there."""
         self._bumps += 1
         if self._bumps > _MOST_BUMPS:
-            return self._end("failed", "every way that was tried is blocked")
+            self.state, self.reason = "failed", "every way that was tried is blocked"
+            return None
         group, twist = self.map.group, self.map.matrix @ self._last
         if np.linalg.norm(twist[: group.space]) > 0.1 * self._stride:
             self._planner.avoid(beyond(group, self.pose[None], twist[None], self._stride))
@@ -185,7 +188,5 @@ class Navigator:
             )
         if self._oriented and angle > _ALIGNED * slack:
             return turn
-        return self._end("arrived")
-
-    def _end(self, state: State, reason: str = "") -> None:
-        self.state, self.reason = state, reason
+        self.state = "arrived"
+        return None

@@ -132,7 +132,7 @@ class Odometry:
         group, poses = self.group, self.reckoned
         # Two Gauss points average the body's frame over each row, even one that turns far.
         points = (group.compose(poses, group.exp(-share * self.twists)) for share in (0.211, 0.789))
-        frames = sum(group.adjoint(point) for point in points) / 2
+        frames = np.mean([group.adjoint(point) for point in points], axis=0)
         # The rows of a step are those after one node, up to and including the next.
         rows = np.arange(self.nodes[-1] + 1)
         step = self.nodes.searchsorted(rows)

@@ -72,7 +72,10 @@ class Tracker:
         pose[0] = APART * (np.round(estimate.poses[:, 0].max() / APART) + 1)
         nodes = range(first + 1, min(first + _PLACING[0], odometry.segment_end(first)))
         if min(first, len(nodes)) >= _HOLDING[0]:
-            field = Field(estimate.readings.blurred(self.blur), estimate.poses)
+            # The settled map will do unless much has been added, which keeps many segments cheap.
+            outgrown = first > 1.2 * len(self.settled.poses)
+            readings = estimate.readings.blurred(self.blur)
+            field = Field(readings, estimate.poses) if outgrown else self._field
             particles = scattered(field, estimate.poses, _PLACING[1], self.rng)
             evidence = self._run(particles, estimate, nodes, 300)
             centre, share = particles.mode(0.75)

@@ -7,6 +7,8 @@ import pytest
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SE2, SE3
 from sm_bootstrap.navigation.localisation import Localiser
+from sm_bootstrap.navigation.map_file import load_map, save_map
+from sm_bootstrap.navigation.maps import build_map
 from sm_bootstrap.navigation.navigator import Navigator
 from sm_bootstrap.navigation.planning import Planner
 from sm_bootstrap.navigation.steering import Steering
@@ -148,3 +150,14 @@ def test_a_bad_goal_is_refused_and_moves_nothing(chart, goal):
     with pytest.raises(InputError):
         navigator.go(goal)
     assert navigator.control() is None
+
+
+@pytest.mark.parametrize("robot", ["R", "R2", "SO2", "R3", "SE3"])
+def test_every_group_gets_a_map_and_goes_home(room, robot, tmp_path):
+    run = simulate(robot, steps=60, world=room)
+    save_map(build_map(run.chain, run.group, run.matrix), tmp_path / "map.json")
+    navigator = Navigator(load_map(tmp_path / "map.json"), run.poses[-1])
+    navigator.go("start")
+    drive(navigator, run.simulator)
+    assert navigator.state == "arrived"
+    assert np.linalg.norm(run.group.log(run.simulator.pose)) < 0.75
