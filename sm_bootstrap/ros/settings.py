@@ -206,6 +206,9 @@ class PilotSettings(Wiring):
 @dataclass
 class WorldSettings(Shared):
     robot: str = parameter("differential", "A drive, a group, SET:INDEX, a body or a YAML file.")
+    plan: str = parameter(
+        "published", "The floor plan.", choices=("published", "room", "tee", "figure_of_eight")
+    )
     noise: float = parameter(0.0, "The noise of both actuators and sensors.", 0, 10)
     seed: int = parameter(0, "Seeds the world and the noise.", 0, 2**31)
     rate: float = parameter(20.0, "Ticks per simulated second.", 0.1, 1000)

@@ -33,7 +33,10 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     model = to_si(model, **given)
     if model.scale == "assumed":
         raise InputError("the scale is only assumed; set wheel_radius or track")
-    if model.mirror == "assumed":
+    if model.mirror == "assumed" or (model.mirror, model.settings.get("mount")) == (
+        "scan",
+        "assumed",
+    ):
         raise InputError("the mirror is only assumed; set turns_left")
     return model
 

@@ -12,6 +12,7 @@ from std_msgs.msg import Float64MultiArray, Header
 from sm_bootstrap.chain import Scan
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.experiments import floor_plans
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.motors import tick_label
 from sm_bootstrap.ros.node import OK, STREAM, BaseNode, Status, run
@@ -36,6 +37,7 @@ class World(BaseNode[WorldSettings]):
             actuator_noise=settings.noise,
             sensor_noise=settings.noise,
             seed=settings.seed,
+            **_floor(settings),
         )
         self._simulator.period = 1 / settings.rate
         # A body that senses only itself has channels, but no sensors of the world.
@@ -100,6 +102,14 @@ class World(BaseNode[WorldSettings]):
         feedback = JointState(header=header, name=self._simulator.robot.inputs)
         feedback.position, feedback.velocity = map(messages.doubles, (self._position, velocity))
         self._feedback.publish(feedback)
+
+
+def _floor(settings: WorldSettings) -> dict[str, Any]:
+    """The simulator's world and start, where they are not the published ones."""
+    if settings.plan == "published":
+        return {}
+    plan = getattr(floor_plans, settings.plan)(np.random.default_rng(settings.seed))
+    return {"world": plan.world, "start": [*plan.places[0], 1, 0] if len(plan.places) else None}
 
 
 def _reading(header: Header, names: tuple[str, ...], scan: Scan | None, values: Array) -> Any:
