@@ -15,7 +15,7 @@ from sm_bootstrap.navigation.growth import grow, settle
 from sm_bootstrap.navigation.odometry import Odometry, choose_nodes, natural_length, rescaled
 from sm_bootstrap.navigation.patches import FIRST_KERNEL
 from sm_bootstrap.navigation.tracking import APART
-from sm_bootstrap.navigation.validation import held_out_gain
+from sm_bootstrap.navigation.validation import held_out_gain, mismatch
 
 _HELD_OUT, _FEWEST_NODES = 0.1, 40
 #: How far a matrix is expected to be off: one to map with, and one that is to be refined.
@@ -23,6 +23,9 @@ _DOUBT, _WIDE_DOUBT = 0.02, 0.06
 #: A correction must gain this many nats per held-out value, and this many standard errors. A
 #: smaller gain can come from one part of a map of which the rest has been made worse.
 _LEAST_GAIN, _SIGNIFICANCE = 0.2, 2.0
+#: Below this gain, look-alike places may have misled the map. It is then grown again from the
+#: other end, and the two may differ by this share of what the correction changes.
+_BEYOND_DOUBT, _AGREEMENT = 0.8, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,13 @@ def correct(
         best = replace(best, readings=replace(best.readings, values=values))
         gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)
     accepted = gain > max(_LEAST_GAIN, _SIGNIFICANCE * error)
+    if accepted and gain < _BEYOND_DOUBT:
+        backwards = _backwards(
+            chain, plain.odometry, features, rng, lambda stage, _: progress(stage, 0.9)
+        )
+        reckoned, ours = plain.odometry.reckoned, best.odometry.fill(best.poses)
+        apart, moved = (mismatch(group, ours, p, chain.segments) for p in (backwards, reckoned))
+        accepted = apart < _AGREEMENT * moved
     progress("correcting drift", 0.95)
     best = settle(best, (0, 0), rng) if accepted else plain
 
@@ -152,6 +162,22 @@ def _reckon(
     for _ in range(6):
         readings = readings.tuned(poses, rng, window=32)
     return Estimate(poses, odometry, readings)
+
+
+def _backwards(
+    chain: Chain,
+    odometry: Odometry,
+    features: Features,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Array:
+    """Every row's pose from a map that is grown from the end of the chain to its start."""
+    starts = tuple(len(chain) - rows.stop for rows in chain.segments[::-1])
+    turned = replace(chain, samples=chain.samples[::-1], starts=starts)
+    drive = -np.roll(odometry.drive[::-1], 1, axis=0)
+    plain = _reckon(turned, odometry.group, odometry.matrix, drive, features, rng)
+    grown = grow(replace(plain, poses=plain.poses[:1]), rng, progress)
+    return grown.odometry.fill(grown.poses)[::-1]
 
 
 def _framed(estimate: Estimate) -> tuple[Array, Array]:

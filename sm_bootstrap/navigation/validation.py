@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sm_bootstrap.common import Array
+from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.field import Readings
 from sm_bootstrap.navigation.patches import embed, surprise
 
@@ -31,6 +32,16 @@ def held_out_gain(
     theirs = _surprises(readings, held, reckoned, cases, _RIVAL_BLURS)
     gains = np.bincount(visit, theirs - ours)
     return float(gains.sum() / len(cases)), float(gains.std() * np.sqrt(len(nodes)) / len(cases))
+
+
+def mismatch(group: Group, poses: Array, others: Array, segments: list[slice]) -> float:
+    """The root mean square distance between two paths, with each segment aligned rigidly."""
+    total = 0.0
+    for rows in segments:
+        ours, theirs = (group.position(p[rows] - p[rows].mean(axis=0)) for p in (poses, others))
+        overlap = np.linalg.norm(ours.T @ theirs, "nuc")
+        total += np.square(ours).sum() + np.square(theirs).sum() - 2 * overlap
+    return float(np.sqrt(max(total, 0) / len(poses)))
 
 
 def _surprises(

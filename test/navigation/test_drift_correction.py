@@ -79,8 +79,9 @@ def test_correction_on_se3():
     assert error(found.poses) < error(reckoned(run.chain, SE3, run.matrix)) / 2
 
 
-def test_exact_odometry_among_look_alike_places_is_left_alone():
-    run = look_alike_run("holonomic", seed=0, steps=300)
+@pytest.mark.parametrize("seed", [0, 2], ids=["exact odometry", "a misled map that fits well"])
+def test_look_alike_places_do_not_make_the_map_worse(seed):
+    run = look_alike_run("holonomic", seed)
     found = correct(run.chain, SE2, run.matrix)
     assert not found.accepted
     assert np.array_equal(found.poses, reckoned(run.chain, SE2, run.matrix))
