@@ -7,7 +7,7 @@ import numpy as np
 from sm_bootstrap.bootstrap import convention
 from sm_bootstrap.bootstrap.grounding_frame import driven_inputs, in_body_frame, spread
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.verdict import by_precision
+from sm_bootstrap.bootstrap.verdict import PRECISE, by_precision
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.common import Array, Progress, silent
 from sm_bootstrap.groups import SE2
@@ -21,7 +21,6 @@ _MOST_CHANNELS = 2048
 _RANK = {"determined": 0, "partial": 1, "undetermined": 2}
 #: Two estimates of the turn gains that differ by more than this cannot both be right.
 _DISCORD = 0.04
-_TRAVEL_KNOWN = 0.016
 
 
 def ground(
@@ -161,7 +160,7 @@ def _advised(model: Model, driven: Array) -> Model:
     """A model that is not determined, with what would let the scans show more."""
     travel = np.kron(np.eye(2, 3), driven.T)
     size = np.linalg.norm(travel @ model.matrix.ravel())
-    travel_known = spread(model.covariance, travel) <= _TRAVEL_KNOWN * size
+    travel_known = spread(model.covariance, travel) <= PRECISE * size
     vague = model.known is not None and len(model.known) < driven.shape[1]
     if not travel_known:
         reason = "Drive where the lidar sees corners and furniture, not only a bare corridor."

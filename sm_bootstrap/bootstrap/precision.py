@@ -21,7 +21,7 @@ from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT, Predictive
 from sm_bootstrap.mapping.predictive.slip import Slipping
 
 #: The factor by which the estimates below fall short of the true errors, measured in simulation.
-_CAUTION = 1.3
+_CAUTION = 1.15
 #: How many slips the chain may bend by, over all stretches and axes.
 _SLIPS = 120
 _EXACT = 5e-6

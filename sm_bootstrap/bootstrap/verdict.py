@@ -16,7 +16,7 @@ from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 #: A matrix is known if the chance that it is more than 5% off is under one in 500. For an error
 #: with one degree of freedom, that is this relative standard error.
 _RISK = 0.002
-_PRECISE = 0.05 / np.sqrt(chdtri(1, _RISK))
+PRECISE = 0.05 / np.sqrt(chdtri(1, _RISK))
 
 LOOPS = (
     "Drive several closed loops that cross each other, turning both ways, such as figures of eight."
@@ -41,11 +41,11 @@ def by_precision(model: Model, driven: Array, twist: bool) -> Model:
     space = model.parent.space
     travel, turn = (_error(model, driven, rows) for rows in (slice(space), slice(space, None)))
     known = orth(driven).T if driven.shape[1] < len(driven) else None
-    if max(travel, turn) <= _PRECISE:
+    if max(travel, turn) <= PRECISE:
         verdict: Verdict = "partial" if undriven else "determined"
         return replace(model, verdict=verdict, reasons=undriven, known=known)
 
-    if turn <= _PRECISE and model.matrix[space:].any():
+    if turn <= PRECISE and model.matrix[space:].any():
         reason = f"The turn gains are known, but the travel only to {travel:.1%}. {_longer(travel)}"
         return replace(model, verdict="partial", reasons=(*undriven, reason), known=known)
     sure = _sure_combinations(model, driven)
@@ -149,10 +149,10 @@ def _sure_combinations(model: Model, driven: Array) -> Array:
     turning, basis = slice(model.parent.space, None), orth(driven)
     by_column = np.einsum("iaib->ab", _covariance(model, turning))
     variances, directions = np.linalg.eigh(basis.T @ by_column @ basis)
-    sure = variances < (_PRECISE * np.linalg.norm(model.matrix[turning]) / 3) ** 2
+    sure = variances < (PRECISE * np.linalg.norm(model.matrix[turning]) / 3) ** 2
     return (basis @ directions[:, sure]).T
 
 
 def _longer(error: float) -> str:
-    times = min(np.ceil(1.5 * (error / _PRECISE) ** 2), 10)
+    times = min(np.ceil(1.5 * (error / PRECISE) ** 2), 10)
     return f"Drive about {times:.0f} times as long, in small closed loops, and without slipping."

@@ -23,6 +23,8 @@ from sm_bootstrap.mapping.predictive.likelihood import Score, Tuning
 SPAN = 4
 #: A window is short enough for heading not to drift far within it.
 _WINDOW, _SHORTEST, _MOST_WINDOWS = 320, 60, 8
+#: With the turn row known, it drifts less, and a window has to span turns to compare the inputs.
+_WINDOW_WITH_DIAL = 4 * _WINDOW
 _KNOTS = 4
 #: A channel follows the pose if no more than this share of its changes is left unexplained.
 _UNEXPLAINED = 0.05
@@ -52,7 +54,8 @@ class Trend:
             if dial := find_dial(keyframes, rows, raw):
                 dials.append(dial)
                 raw = np.delete(raw, dial.pair, axis=0)
-            cuts = np.array_split(np.arange(len(rows)), -(-len(rows) // _WINDOW))
+            longest = _WINDOW_WITH_DIAL if dial else _WINDOW
+            cuts = np.array_split(np.arange(len(rows)), -(-len(rows) // longest))
             parts += [(rows[cut], raw[:, cut][_varied(raw[:, cut])]) for cut in cuts]
         parts = [part for part in parts if len(part[1])]
         parts = parts[:: len(parts) // _MOST_WINDOWS + 1]

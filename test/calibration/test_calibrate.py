@@ -119,14 +119,18 @@ def test_a_twist_keeps_its_own_frame(walk):
 
 def test_wheels_that_always_turn_together_need_not_slip(walk):
     doubled = np.tile(walk.chain.inputs, 2)
-    model = calibrate(replace(walk.chain, inputs=doubled, scheduled=None, input_names=tuple("abcd")))
+    model = calibrate(
+        replace(walk.chain, inputs=doubled, scheduled=None, input_names=tuple("abcd"))
+    )
     assert model.verdict == "determined" and model.known.shape == (2, 4)
     assert turn_error(model.matrix, np.tile(walk.matrix, 2) / 2) < 0.005
 
 
 def test_an_input_that_never_moved_is_named(walk):
     inputs = np.c_[walk.chain.inputs, np.zeros(len(walk.chain))]
-    model = calibrate(replace(walk.chain, inputs=inputs, scheduled=None, input_names=("a", "b", "c")))
+    model = calibrate(
+        replace(walk.chain, inputs=inputs, scheduled=None, input_names=("a", "b", "c"))
+    )
     assert model.verdict == "partial" and model.reasons[0].startswith("c never moved")
     assert model.known @ [0, 0, 1] == pytest.approx([0, 0])
 

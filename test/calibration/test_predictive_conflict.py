@@ -74,7 +74,9 @@ def test_the_prediction_is_that_of_a_gaussian_process(small):
 def test_slopes_by_the_matrix_match_finite_differences(small):
     slopes = entry_slopes(small.predict()[3], small.near, small.stream.rows, small.leverage).sum(0)
     steps = 1e-3 * np.eye(36).reshape(-1, 6, 6)
-    rises = [small.loss(matrix=small.matrix + s) - small.loss(matrix=small.matrix - s) for s in steps]
+    rises = [
+        small.loss(matrix=small.matrix + s) - small.loss(matrix=small.matrix - s) for s in steps
+    ]
     assert np.linalg.norm(np.array(rises) / 2e-3 - slopes) < 0.02 * np.linalg.norm(slopes)
 
 

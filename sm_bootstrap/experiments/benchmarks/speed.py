@@ -1,0 +1,127 @@
+"""Wall time and peak memory of every feature: from Python, the command line and ROS services."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sm_bootstrap.experiments.harness import Evaluation
+from sm_bootstrap.experiments.ros_trial import run_trial
+
+#: Each feature as a call, given ``log``, ``model`` and ``path``, and as a command, if it has one.
+_FEATURES = {
+    "load": ("sm.load_log(path)", ""),
+    "calibrate": ("sm.calibrate(log)", "calibrate {}"),
+    "classify": (
+        "sm.classify(log, sm.hypothesis_set('se2_holonomic_1'))",
+        "classify {} --hypotheses se2_holonomic_1",
+    ),
+    "classify, nw": (
+        "sm.classify(log, sm.hypothesis_set('se2_holonomic_1'), 'nw')",
+        "classify {} --hypotheses se2_holonomic_1 --conflict nw",
+    ),
+    "inspect": ("sm.inspect(log)", "inspect {}"),
+    "correct drift": (
+        "correct(log, model.parent, model.matrix)",
+        "calibrate {} --corrected-trajectory path.tum",
+    ),
+    "report": ("write_report('page.html', model, log)", "calibrate {} --report page.html"),
+}
+_TIMER = """
+import sys, time, sm_bootstrap as sm
+from sm_bootstrap.navigation.correction import correct
+from sm_bootstrap.report.calibration import write_report
+path = sys.argv[1]
+log = sm.load_log(path)
+model = sm.calibrate(log) if {needs_model} else None
+for _ in range({calls}):
+    start = time.perf_counter()
+    {call}
+print(time.perf_counter() - start)
+"""
+_BAG = "import pathlib, sm_bootstrap.experiments.long_bag as b; b.write_long_bag(pathlib.Path('bag'), {})"
+
+
+def run(evaluation: Evaluation) -> dict[str, Any]:
+    """Every measurement is a process of its own, and they run one after another."""
+    rows = []
+    with TemporaryDirectory() as folder:
+        for row in _cases(Path(folder), evaluation.seeds(1, 1)[0], evaluation.quick):
+            rows.append(row)
+            evaluation.progress(row["feature"], len(rows) / (len(rows) + 10))
+    evaluation.write_table("speed", rows)
+    services = run_trial("services") if find_spec("rclpy") and not evaluation.quick else {}
+    return {"cases": rows, **services}
+
+
+def _cases(folder: Path, seed: int, quick: bool) -> Iterator[dict[str, Any]]:
+    def command(feature: str, size: str, line: str, **environment: str) -> dict[str, Any]:
+        seconds, megabytes, _ = _process(folder, ["-m", "sm_bootstrap", *line.split()], environment)
+        return _row(feature, size, "command", seconds, megabytes)
+
+    def call(feature: str, size: str, code: str, path: str, calls: int = 2) -> dict[str, Any]:
+        script = _TIMER.format(call=code, needs_model="model" in code, calls=calls)
+        _, megabytes, output = _process(folder, ["-c", script, path], {})
+        return _row(feature, size, "python", json.loads(output), megabytes)
+
+    def simulated(size: str, path: str, options: str) -> dict[str, Any]:
+        return command("simulate", size, f"simulate -o {path} --seed {seed} {options}")
+
+    yield command("--help", "", "--help")
+    yield _row("import", "", "python", *_process(folder, ["-c", "import sm_bootstrap"], {})[:2])
+    for steps in (1000,) if quick else (1000, 10_000):
+        size, path = f"{steps} steps", f"{steps}.csv"
+        yield simulated(size, path, f"--robot se2_holonomic_1:0 --steps {steps}")
+        for feature, (code, line) in list(_FEATURES.items())[: 4 if quick else None]:
+            # The first call warms Numba's cache; on the large log that has been done already.
+            yield call(feature, size, code, path, 2 if steps == 1000 else 1)
+            if line:
+                yield command(feature, size, line.format(path))
+    if quick:
+        return
+
+    empty_cache = str(folder / "cache")
+    yield command(
+        "first calibrate", "1000 steps", "calibrate 1000.csv", NUMBA_CACHE_DIR=empty_cache
+    )
+    others = {
+        "1000 steps, noise 0.1": "--robot omnidirectional --noise 0.1",
+        "1000 steps, SE(3)": "--robot SE3 --pattern S",
+        "1000 steps, 360 channels": "--sensor ring --step 0.4",
+    }
+    for size, options in others.items():
+        simulated(size, "other.csv", options)
+        yield call("calibrate", size, _FEATURES["calibrate"][0], "other.csv")
+    thinned = "sm.calibrate(log.with_channels(log.channel_names[::10]))"
+    yield call("calibrate", "1000 steps, 36 channels", thinned, "other.csv")
+    _process(folder, ["-c", _BAG.format(3600)], {})
+    yield command("calibrate", "one-hour bag, 1080 beams at 40 Hz", "calibrate bag")
+
+
+def _process(folder: Path, arguments: list[str], extra: dict[str, str]) -> tuple[float, float, str]:
+    """The wall time of a Python process, its peak memory in MB, and what it printed."""
+    with (folder / "out").open("w+") as out, (folder / "errors").open("w+") as errors:
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, *arguments],
+            cwd=folder,
+            env=os.environ | extra,
+            stdout=out,
+            stderr=errors,
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+    if child.returncode not in (0, 3):
+        raise RuntimeError(f"{arguments} failed: {(folder / 'errors').read_text()}")
+    return seconds, usage.ru_maxrss / 1024, (folder / "out").read_text()
+
+
+def _row(feature: str, size: str, through: str, seconds: float, megabytes: float) -> dict[str, Any]:
+    cells = feature, size, through, round(seconds, 3), round(megabytes)
+    return dict(zip(("feature", "input", "through", "seconds", "megabytes"), cells, strict=True))
