@@ -73,7 +73,8 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._progress_out = self.create_publisher(String, "~/progress", LATCHED)
         self._stop_babbler = self.create_client(Trigger, "babbler/stop")
         self.create_subscription(String, "mapper/log", self._on_log, LATCHED)
-        GateWatch(self, self._on_state)
+        self._gate: GateWatch | None = None
+        self.every(0.2, self._watch_gate)
         self.every(0.2, lambda: self._publish_progress() if self._job else None)
         self.serve("optimize", partial(self._answer, search.optimize))
         self.serve("classify", partial(self._answer, search.pick))
@@ -91,6 +92,11 @@ class Bootstrap(BaseNode[BootstrapSettings]):
             values["reasons"] = " ".join(self._model.reasons)
         job = self._job
         return Status(OK, f"{job.stage}, {job.done:.0%}" if job else "idle", values)
+
+    def _watch_gate(self) -> None:
+        """Only once there is a period, since a simulation sends hundreds of states a second."""
+        if self.settings.period and self._gate is None:
+            self._gate = GateWatch(self, self._on_state)
 
     def _on_log(self, message: String) -> None:
         self._log = Path(message.data)

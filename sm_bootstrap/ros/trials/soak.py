@@ -31,7 +31,7 @@ class Witness:
     """Listens to the world itself, and keeps the robot babbling."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self._time, self._resets = client, 0.0, 0
         self.steps: list[Step] = []
         client.node.create_subscription(JointState, "world/joint_states", self._on_tick, 1000)
 
@@ -43,10 +43,16 @@ class Witness:
                 return
         raise TimeoutError(f"the graph did not recover: {client.statuses}")
 
+    def find_new_world(self) -> None:
+        """The nodes may find a restarted world first, and its steps would then go unwitnessed."""
+        resets = self._resets
+        self._client.wait(lambda: self._resets > resets, _PATIENCE)
+
     def _on_tick(self, feedback: JointState) -> None:
+        earlier, self._time = self._time, messages.seconds(feedback.header.stamp)
+        self._resets += self._time < earlier
         if any(feedback.velocity):
-            executed = np.asarray(feedback.velocity)
-            self.steps.append(_step(messages.seconds(feedback.header.stamp), executed))
+            self.steps.append(_step(self._time, np.asarray(feedback.velocity)))
 
 
 def audit(truth: list[Step], chain: Chain) -> dict[str, int]:
@@ -82,6 +88,8 @@ def measure(kills: int, seed: int, directory: str) -> dict[str, Any]:
             processes.running[node].wait()
             processes.start(node)
             killed[node] += 1
+            if node == "world":
+                witness.find_new_world()
 
         def usages(steps: int) -> dict[str, Any]:
             witness.babble(steps)
