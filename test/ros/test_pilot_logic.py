@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sm_bootstrap import SE2, InputError, Model
+from sm_bootstrap import SE2, InputError, Model, calibrate
 from sm_bootstrap.ros.control.helm import Odometer, Throttle, metric, mismatch, motor_velocity
 from sm_bootstrap.ros.settings import PilotSettings
+from sm_bootstrap.sim.arrays import RingLidar
+from sm_bootstrap.sim.drive import Drive
 from sm_bootstrap.sim.robots import differential, mecanum
 
 
@@ -79,3 +81,12 @@ def test_an_interrupted_stream_counts_again_only_after_a_pause_while_ready():
     assert throttle.twist(10.1, ready=True) is None
     throttle.ask(10.2, ahead)
     assert throttle.twist(10.3, ready=True) is ahead and throttle.twist(10.6, ready=True) is None
+
+
+def test_a_lidar_that_may_be_upside_down_does_not_settle_the_mirror():
+    chain = Drive(seconds=15).record(RingLidar())
+    unsure = replace(chain, scans=(replace(chain.scans[0], upside_down=None),))
+    settings = PilotSettings(sensors=("scan",))
+    assert metric(calibrate(chain), settings).scale == "scan"
+    with pytest.raises(InputError, match="the mirror is only assumed"):
+        metric(calibrate(unsure), settings)

@@ -33,10 +33,9 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     model = to_si(model, **given)
     if model.scale == "assumed":
         raise InputError("the scale is only assumed; set wheel_radius or track")
-    if model.mirror == "assumed" or (model.mirror, model.settings.get("mount")) == (
-        "scan",
-        "assumed",
-    ):
+    # A scan tells left from right only if it is known which way up the lidar is.
+    unsure = model.mirror == "scan" and any("assumed to be upright" in n for n in model.notes)
+    if model.mirror == "assumed" or unsure:
         raise InputError("the mirror is only assumed; set turns_left")
     return model
 
