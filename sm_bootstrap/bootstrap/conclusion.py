@@ -90,7 +90,7 @@ def _with_offset_error(steering: Steering, matrix: Array, covariance: Array) -> 
 def _worth_mapping(case: Case, model: Model, chain: Chain) -> bool:
     """Solving for every pose and the map takes seconds, and gains a third on a noisy log.
 
-    So it is done where the answer is in the right basin but not yet sharp, and no scan will do better.
+    So it is done where the answer is in its basin but not yet sharp, and no scan will do better.
     """
     basin = case.revisits >= CONVINCING and case.leeway < _NEARBY and case.kind == "predictive"
     blurred = model.verdict != "determined" and case.finding.conflict.keyframes.rank > 1

@@ -92,7 +92,7 @@ def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Ar
     others = [*_notable(travel).T, *(_notable(turn).T if space == 3 else ())]
     frame = _frame([*ahead, *others, *np.eye(space)])
     if space == 3:
-        # A negative scale is a mirror of the translations alone. Take the one nearer to right-handed.
+        # A negative scale is a mirror of the translations alone. Take the more right-handed.
         hand = -1 if np.sum((frame @ turn)[:, -3:].diagonal()) * np.linalg.det(frame) < -1e-9 else 1
         return np.vstack([frame @ travel, hand * np.linalg.det(frame) * frame @ turn])
     hand = np.sign(_notable(turn)[0, -1]) if turn.any() else np.linalg.det(frame)

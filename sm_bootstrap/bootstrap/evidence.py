@@ -56,7 +56,7 @@ class Case:
 
 
 def examine(finding: Finding, chain: Chain, earlier: Case | None = None) -> Case:
-    """Set a finding against its rivals. It gets its own steering and lag, or the ``earlier`` ones."""
+    """Set a finding against its rivals. It gets its own steering and lag, or ``earlier``'s."""
     steering, lag = (earlier.steering, earlier.lag) if earlier else (None, 0.0)
     if earlier is None:
         if chain.steering is not None:

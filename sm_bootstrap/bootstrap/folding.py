@@ -111,7 +111,7 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
 
 
 def _may_be_spatial(case: Case) -> bool:
-    """Ordinary driving with few inputs is taken to be planar: no search of space could show more."""
+    """Ordinary driving with few inputs is taken to be planar: a search of space could not tell."""
     keyframes = case.finding.conflict.keyframes
     searchable = keyframes.rank > 3 or (keyframes.rank > 1 and is_babbling(keyframes))
     lost_an_input = case.finding.group != "SE2" and keyframes.rank > 2

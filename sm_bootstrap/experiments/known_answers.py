@@ -13,7 +13,7 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.load import load_log
 
-#: The turn-gain error that each recording is held to. None: within its error bars, or not determined.
+#: Each recording's allowed turn-gain error. None: within its error bars, or not determined.
 TARGETS: dict[str, float | None] = {
     "logs/woods.csv": 0.005,
     "logs/plaza1.csv": 0.005,

@@ -1,9 +1,9 @@
 """The conflict for channels that follow a planar pose itself: a tracker, a compass, GPS.
 
 Such a channel is some warp of a linear function of ``x, y, cos, sin``. That holds everywhere at
-once, so it pins the matrix down on a drive that never returns to a place. The warp is a spline, found
-together with the linear function as their canonical correlation. Both are compared by their changes
-over a few keyframes, so that drift does not count.
+once, so it pins the matrix down on a drive that never returns to a place. The warp is a spline,
+found together with the linear function as their canonical correlation. Both are compared by their
+changes over a few keyframes, so that drift does not count.
 """
 
 from collections.abc import Iterator
@@ -121,7 +121,7 @@ class Trend:
 
 
 def _smooth_stretches(keyframes: Keyframes) -> Iterator[tuple[Array, Array]]:
-    """For each segment of each narrow stream, its rows and the channels that could follow a pose."""
+    """For each segment of each narrow stream, its rows and the channels that vary smoothly."""
     for stream in keyframes.streams:
         for first, count in zip(*np.unique(stream.first, return_counts=True), strict=True):
             if stream.raw is not None and count >= _SHORTEST:

@@ -133,7 +133,7 @@ def _random_starts(
 def _completed(fit: Fit, rng: np.random.Generator) -> list[Fit]:
     """The fit with a turn, either way, for the input that does least.
 
-    A roll about the axis that the sensors look along shows only later, so descent leaves it at zero.
+    A roll about the sensors' line of sight shows only later, so descent leaves it at zero.
     """
     idle = np.linalg.svd(fit.matrix)[2][-1]
     axis = np.linalg.svd(fit.matrix[3:])[0][:, -1] if len(fit.axes) == 6 else np.eye(3)[2]
@@ -156,7 +156,7 @@ def _from_turns(turns: Array) -> list[Fit]:
 
 
 def _mutant(conflict: Predictive, fit: Fit, rng: np.random.Generator) -> Fit:
-    """The fit with another effect for one control that was driven: most false minima have one wrong."""
+    """The fit with another effect for one of the controls: most false minima have one wrong."""
     steps = conflict.keyframes.course.steps
     size = np.linalg.norm(steps, axis=1)
     control = rng.choice(steps, p=size / size.sum())

@@ -1,7 +1,7 @@
 """A dense search over the turn row alone, for logs of ordinary driving.
 
-There the conflict's basin is a few percent wide, too narrow for random starts. But heading is linear
-in the summed inputs, and given the heading so is position. Two cheap merits use that to try
+There the conflict's basin is a few percent wide, too narrow for random starts. But heading is
+linear in the summed inputs, and given the heading so is position. Two cheap merits use that to try
 thousands of turn rows; their best become starts for the descent.
 """
 

@@ -38,7 +38,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def honest_run(seed: int) -> dict[str, Any]:
-    """A random robot, noise, length and pattern. ``covered`` is the share of the matrix' entries."""
+    """A random robot, noise, length and pattern. ``covered`` is a share of the entries."""
     rng = np.random.default_rng(seed)
     name, pattern = _ROBOTS[seed % len(_ROBOTS)], str(rng.choice(["S", "SA"]))
     noise, steps = float(rng.choice(_NOISES)), int(rng.choice(_STEPS))

@@ -45,7 +45,11 @@ for _ in range({calls}):
     {call}
 print(time.perf_counter() - start)
 """
-_BAG = "import pathlib, sm_bootstrap.experiments.long_bag as b; b.write_long_bag(pathlib.Path('bag'), {})"
+_BAG = """
+from pathlib import Path
+from sm_bootstrap.experiments.long_bag import write_long_bag
+write_long_bag(Path("bag"), 3600)
+"""
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
@@ -100,7 +104,7 @@ def _cases(folder: Path, seed: int, quick: bool) -> Iterator[dict[str, Any]]:
         yield call("calibrate", size, _FEATURES["calibrate"][0], "other.csv")
     thinned = "sm.calibrate(log.with_channels(log.channel_names[::10]))"
     yield call("calibrate", "1000 steps, 36 channels", thinned, "other.csv")
-    _process(folder, ["-c", _BAG.format(3600)], {})
+    _process(folder, ["-c", _BAG], {})
     yield command("calibrate", "one-hour bag, 1080 beams at 40 Hz", "calibrate bag")
 
 

@@ -1,4 +1,4 @@
-"""The predictive conflict: how badly each sample is predicted by the earlier ones folded near it."""
+"""The predictive conflict: how badly each sample is predicted by earlier ones folded near it."""
 
 from sm_bootstrap.mapping.predictive.hypotheses import conflicts
 

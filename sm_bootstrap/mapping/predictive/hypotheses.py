@@ -56,6 +56,6 @@ def neutral(keyframes: Keyframes, group: Group, matrix: Array) -> Array:
 
 
 def unit_steps(matrix: Array) -> Array:
-    """The matrix in the length unit that makes a typical step 1 long, so that scale cannot cheat."""
+    """The matrix scaled so that a typical step is 1 long, so that scale cannot cheat."""
     size = np.linalg.norm(matrix[:3]) / np.sqrt(max(matrix.shape[1], 1))
     return np.vstack([matrix[:3] / (size if size > 1e-9 else 1), matrix[3:]])

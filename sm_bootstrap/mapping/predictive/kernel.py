@@ -2,7 +2,7 @@
 
     place * P + view * P * H + time * T + noise * (same sample)
 
-``P`` falls with distance, ``H`` with the difference in heading and ``T`` with travel along the chain.
+``P`` falls with distance, ``H`` with the difference in heading and ``T`` with travel between them.
 ``T`` lets a clock or a drifting channel explain itself, so that it does not count against revisits.
 Drift between two samples widens ``P`` and ``H`` and lowers their peaks, as averaging over it would.
 

@@ -89,7 +89,7 @@ class Predictive:
 
 
 def _heading_weight(kernels: Array) -> float:
-    """The squared distance that matters as much as a radian, to channels that heading matters to."""
+    """The squared distance that matters as much as a radian, to the channels that see heading."""
     share = kernels[:, VIEW] / (kernels[:, VIEW] + kernels[:, PLACE])
     return float(np.exp(2 * share @ np.log(kernels[:, LENGTH] / kernels[:, ANGLE]) / share.sum()))
 

@@ -11,7 +11,7 @@ NEIGHBOURS = RECENT + BY_PLACE + BY_VIEW
 
 #: How much a unit of drift variance counts against a unit of squared distance.
 _DOUBT = 4.0
-#: The stretch just driven adds little to the most recent samples, so it counts as this much farther.
+#: The stretch just driven adds little to the most recent samples, so it counts this much farther.
 _TRAIL = 4.0
 
 

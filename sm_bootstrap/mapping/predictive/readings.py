@@ -14,7 +14,7 @@ _WIDE, _COMPONENTS, _QUANTILES = 12, 8, (0.1, 0.3, 0.5, 0.7, 0.9)
 #: With more patterns of blanks than this, blanks are scattered through one wide sensor.
 _MOST_SETS = 24
 _FEWEST_SAMPLES = 8
-#: A wide sensor is thinned to about this many cells before it is ranked, but not below so many rows.
+#: A wide sensor is thinned to so many cells before it is ranked, but not below so many rows.
 _MOST_CELLS, _ENOUGH_ROWS = 3_000_000, 3000
 #: A value at the end of its range is a code if more than this share of the samples has it.
 _CODE = 0.02
