@@ -61,10 +61,13 @@ def correct(
     matrix: Array,
     drive: Array | None = None,
     progress: Progress = silent,
+    *,
+    cross_check: bool = True,
 ) -> Correction:
     """Bend the chain to fit its revisits, unless held-out samples say that this does not help.
 
-    ``drive`` is what the matrix multiplies in each row, by default the chain's inputs.
+    ``drive`` is what the matrix multiplies in each row, by default the chain's inputs. Without
+    ``cross_check``, a map that is right locally is accepted even if it may be wrong as a whole.
     """
     matrix, drive = _checked(chain, group, matrix, drive)
     rng = np.random.default_rng(0)
@@ -81,7 +84,7 @@ def correct(
         best = replace(best, readings=replace(best.readings, values=values))
         gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)
     accepted = gain > max(_LEAST_GAIN, _SIGNIFICANCE * error)
-    if accepted and gain < _BEYOND_DOUBT:
+    if accepted and cross_check and gain < _BEYOND_DOUBT:
         backwards = _backwards(
             chain, plain.odometry, features, rng, lambda stage, _: progress(stage, 0.9)
         )
@@ -112,7 +115,7 @@ def refine_matrix(
 
     None where the correction is refused.
     """
-    correction = correct(chain, group, matrix, drive, progress)
+    correction = correct(chain, group, matrix, drive, progress, cross_check=False)
     if not correction.accepted:
         return None
     estimate, ratio = correction.estimate, _DOUBT / _WIDE_DOUBT
