@@ -10,9 +10,9 @@ from typing import Any
 
 from sm_bootstrap import __version__
 from sm_bootstrap.bootstrap.calibration_file import as_yaml
-from sm_bootstrap.bootstrap.drives import Drive, Wheel, recognise
+from sm_bootstrap.bootstrap.drives import Drive, Wheel, misnamed, named_side, recognise
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.units import radians_per_unit
+from sm_bootstrap.bootstrap.units import mount_assumed, radians_per_unit
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
 
@@ -51,6 +51,10 @@ def _supported_drive(model: Model) -> Drive:
         raise InputError("the scale is assumed; give --track or --wheel-radius")
     if model.mirror == "assumed":
         raise InputError("left and right are assumed; give --turns-left")
+    if mount_assumed(model) and not _named_alike(drive):
+        raise InputError(
+            "left and right rest on the lidar being upright; give --scan-mount or --turns-left"
+        )
     if drive.irregularity > _MOST_IRREGULAR:
         raise InputError(
             f"the wheels are {drive.irregularity:.0%} off the equal sizes and even spacing that "
@@ -62,6 +66,11 @@ def _supported_drive(model: Model) -> Drive:
             "reverse that in the hardware interface and record again"
         )
     return drive
+
+
+def _named_alike(drive: Drive) -> bool:
+    """Whether every wheel's name bears out the side that it was found on."""
+    return all(w.place and named_side(w.input) for w in drive.wheels) and not misnamed(drive)
 
 
 def _is_backwards(model: Model, drive: Drive, wheel: Wheel) -> bool:

@@ -126,6 +126,11 @@ def in_radians(drive: Drive) -> bool:
     return least <= drive.span / drive.travel <= most
 
 
+def mount_assumed(model: Model) -> bool:
+    """Whether the mirror rests on a lidar that may as well be upside down."""
+    return model.mirror == "scan" and any("assumed to be upright" in note for note in model.notes)
+
+
 def mirrored(model: Model) -> Model:
     """A planar model with left and right swapped. It folds every chain alike."""
     pose = model.lidar_pose

@@ -5,11 +5,13 @@ import pytest
 import yaml
 from product_robots import differential, mecanum, model_of, omni, reframed
 
-from sm_bootstrap import InputError
+from sm_bootstrap import InputError, calibrate
 from sm_bootstrap.bootstrap.drives import recognise
 from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
 from sm_bootstrap.bootstrap.units import sided_as_named, to_si
+from sm_bootstrap.sim.arrays import RingLidar
+from sm_bootstrap.sim.drive import Drive
 
 WHEELS = differential(0.05, 0.052)
 KNOWN = {"scale": "user", "mirror": "user"}
@@ -179,3 +181,19 @@ def test_an_unsupported_export_is_refused_and_loses_nothing(tmp_path, matrix, fi
     with pytest.raises(InputError, match=cause):
         save_ros2_control(model_of(matrix, "abcd"[: matrix.shape[1]], **KNOWN | fields), path)
     assert path.read_text() == "earlier"
+
+
+def test_a_lidar_of_unknown_mount_exports_only_sides_that_are_borne_out(tmp_path):
+    chain = Drive(seconds=15).record(RingLidar())
+    found = calibrate(replace(chain, scans=(replace(chain.scans[0], upside_down=None),)))
+    unsure = {"scale": found.scale, "mirror": found.mirror, "notes": found.notes}
+
+    def left_wheels(names, **known):
+        model = to_si(model_of(WHEELS, names, **unsure), **known)
+        return exported(model, tmp_path, "diff_drive_controller")["left_wheel_names"]
+
+    assert left_wheels(("left", "right")) == ["left"]
+    assert left_wheels("ab", turns_left="a") == ["b"]
+    for names in ("ab", ("right", "left")):
+        with pytest.raises(InputError, match="--scan-mount or --turns-left"):
+            left_wheels(names)
