@@ -25,7 +25,7 @@ def wheels(columns, **values):
 
 def wait_until_said(clock, **messages):
     statuses = clock.client.statuses
-    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 3000)
+    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 300)
 
 
 def start_babbling(clock):
@@ -40,7 +40,7 @@ def drive_square(clock):
     client, base = clock.client, clock.base
     odom = client.latest(Odometry, "odom", 10)
     cmd_vel = client.node.create_publisher(TwistStamped, "cmd_vel", 10)
-    clock.run(lambda: odom and cmd_vel.get_subscription_count(), seconds=3000)
+    clock.run(lambda: odom and cmd_vel.get_subscription_count())
     clock.pause(1.5)
 
     def believed():

@@ -6,7 +6,7 @@ import numpy as np
 
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.units import to_si
+from sm_bootstrap.bootstrap.units import mount_assumed, to_si
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SE3
@@ -33,9 +33,10 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     model = to_si(model, **given)
     if model.scale == "assumed":
         raise InputError("the scale is only assumed; set wheel_radius or track")
-    # A scan tells left from right only if it is known which way up the lidar is.
-    unsure = model.mirror == "scan" and any("assumed to be upright" in n for n in model.notes)
-    if model.mirror == "assumed" or unsure:
+    # A lidar that may be upside down cannot tell left from right, but a Twist that agrees can.
+    turns = dict(zip(model.inputs, model.matrix[-1], strict=True))
+    borne_out = settings.command_type != "array" and turns.get("wz", 0) > 0
+    if model.mirror == "assumed" or (mount_assumed(model) and not borne_out):
         raise InputError("the mirror is only assumed; set turns_left")
     return model
 
