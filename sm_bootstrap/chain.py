@@ -149,8 +149,12 @@ def join(chains: Chain | Sequence[Chain]) -> Chain:
     """Several logs of one robot as the segments of one chain, matched by input and channel name."""
     if isinstance(chains, Chain):
         return chains
-    if not chains:
-        raise InputError("no log was given")
+    if (
+        not isinstance(chains, Sequence)
+        or not chains
+        or not all(isinstance(chain, Chain) for chain in chains)
+    ):
+        raise InputError("expected a log or a list of logs, as load_log gives them")
     first = chains[0]
     if len(chains) == 1:
         return first

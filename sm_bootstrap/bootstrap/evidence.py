@@ -48,6 +48,12 @@ class Case:
         return self.strength >= CONVINCING
 
     @property
+    def heading_only(self) -> bool:
+        """Whether it rests on a dial that no other channel confirms."""
+        conflict = self.finding.conflict
+        return isinstance(conflict, Trend) and not conflict.windows
+
+    @property
     def kind(self) -> str:
         conflict = self.finding.conflict
         if isinstance(conflict, Trend):

@@ -40,7 +40,7 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
     progress("looking for channels that follow the pose", 0.05)
     trends = [found for frames in variants if group != "SE3" and (found := by_trend(frames, rng))]
     trend = examine(_best(trends), chain) if trends else None
-    if trend and trend.kind == "dial" and trend.convincing:
+    if trend and trend.kind == "dial" and trend.convincing and not trend.heading_only:
         return conclude(trend, chain, progress)
 
     progress("searching the plane", 0.15)

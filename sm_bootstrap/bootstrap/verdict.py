@@ -29,6 +29,12 @@ def judged(model: Model, case: Case, driven: Array, twist: bool) -> Model:
     The columns of ``driven`` span the inputs that were driven. ``twist`` says that the inputs name
     their axes, so that the robot can be driven along the others too.
     """
+    if case.convincing and case.heading_only:
+        reason = (
+            "Two channels go round like a compass, and the turn gains assume that they do so once "
+            f"per turn. Nothing shows the travel: record a sensor of place as well. {LOOPS}"
+        )
+        return replace(model, verdict="partial", reasons=(*_undriven(model, driven, twist), reason))
     if case.convincing:
         return by_precision(model, driven, twist)
     reasons = (*_undriven(model, driven, twist), _doubt(case))
@@ -80,6 +86,8 @@ def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ..
             f"The robot was only ever driven one way ({how}), straight or along one curve. "
             "Turn left and right as well, and go straight in between."
         )
+    elif rank > 1 and model.group == "SO2":
+        reasons.append("The sensors show turns but no travel. Record one that depends on place.")
     elif 1 < rank < min(moving, len(SUBGROUPS[model.group][1])) and not _ganged(driven):
         used = driven.any(axis=1)
         unused = null_space(driven[used].T).T

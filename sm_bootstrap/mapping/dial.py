@@ -24,11 +24,14 @@ class Dial:
     heading: Array
     #: The two channels that show it.
     pair: tuple[int, int]
+    #: How many times the robot turns while the dial goes round once.
+    ratio: float = 1.0
 
     def changes(self, keyframes: Keyframes) -> tuple[Array, Array]:
         """The summed inputs and the change of heading, over every run of ``_SPAN`` samples."""
         totals = keyframes.totals[self.rows]
-        return totals[_SPAN:] - totals[:-_SPAN], self.heading[_SPAN:] - self.heading[:-_SPAN]
+        heading = self.ratio * self.heading
+        return totals[_SPAN:] - totals[:-_SPAN], heading[_SPAN:] - heading[:-_SPAN]
 
 
 def find_dial(keyframes: Keyframes, rows: Array, channels: Array) -> Dial | None:
@@ -63,6 +66,16 @@ def turn_row(dials: list[Dial], keyframes: Keyframes) -> tuple[Array, Array]:
         turn = np.linalg.lstsq(inputs * weights[:, None], seen * weights, rcond=None)[0]
         weights = tolerant(seen - inputs @ turn)
     return turn, weights
+
+
+def agree(dials: list[Dial], keyframes: Keyframes) -> bool:
+    """Whether one turn row serves them all, as it does not for logs of different robots."""
+    for dial in dials:
+        inputs = dial.changes(keyframes)[0]
+        own, joint = (inputs @ turn_row(some, keyframes)[0] for some in ([dial], dials))
+        if min(np.linalg.norm(own - sign * joint) for sign in (1, -1)) > 0.05 * np.linalg.norm(own):
+            return False
+    return True
 
 
 def tolerant(errors: Array) -> Array:

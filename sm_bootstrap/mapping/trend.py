@@ -14,7 +14,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from sm_bootstrap.common import Array
-from sm_bootstrap.mapping.dial import Dial, find_dial, tolerant, turn_row
+from sm_bootstrap.mapping.dial import Dial, agree, find_dial, tolerant, turn_row
 from sm_bootstrap.mapping.predictive.course import ATTITUDE, NO_AXES
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Score, Tuning
@@ -60,12 +60,16 @@ class Trend:
         parts = [part for part in parts if len(part[1])]
         parts = parts[:: len(parts) // _MOST_WINDOWS + 1]
         windows = tuple(Window(rows, raw, tuple(map(_warps, raw))) for rows, raw in parts)
-        return cls(keyframes, windows, tuple(dials))
+        return cls(keyframes, windows, tuple(dials) if agree(dials, keyframes) else ())
 
     @cached_property
     def dial_turn(self) -> Array | None:
         """The turn row according to the dials, if there are any."""
         return turn_row(list(self.dials), self.keyframes)[0] if self.dials else None
+
+    def geared(self, ratio: float) -> "Trend":
+        """With the robot turning ``ratio`` times for each time that its dials go round."""
+        return replace(self, dials=tuple(replace(dial, ratio=ratio) for dial in self.dials))
 
     def _folded(self, matrix: Array, axes: Array) -> tuple[Array, Array]:
         """A dial knows the heading far better than the other channels, so they get to follow it."""
@@ -83,7 +87,10 @@ class Trend:
             warps = tuple(window.warps[k] for k in good)
             if good:
                 windows.append(replace(window, values=window.values[good], warps=warps))
-        return replace(self, windows=tuple(windows))
+        # A matrix that serves some logs and not others is no answer: they are of different robots.
+        segment = (self.keyframes.course.parents < 0).cumsum()
+        served, given = ({segment[w.rows[0]] for w in some} for some in (windows, self.windows))
+        return replace(self, windows=tuple(windows) if served == given or self.dials else ())
 
     def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
         table, leverage = self._folded(matrix, axes)
@@ -114,6 +121,7 @@ class Trend:
             seen = seen * np.copysign(1, seen @ inputs @ matrix[5])
             turn = np.copysign(1, self.dial_turn @ matrix[5]) * np.asarray(self.dial_turn)
             weights = tolerant(seen - inputs @ turn)
+            weights = weights / dial.ratio  # In the dial's own angle, so that ratios compare.
             errors = (seen - inputs @ matrix[5]) * weights
             moved = np.kron(axes == 5, inputs * weights[:, None])
             add(dial.rows, errors, moved, np.mean(errors**2) + 1e-8)

@@ -146,6 +146,46 @@ def test_a_tracker_needs_no_revisits():
     assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 1e-3
 
 
+@pytest.fixture(scope="module")
+def tour():
+    inputs = 0.1 + waves(900, 130, 610) * 0.06
+    return tracked(inputs @ WHEELS.T, inputs, ("left", "right"))
+
+
+@pytest.mark.parametrize("speed", [0.5, 2])
+def test_a_quaternion_or_a_polariser_is_not_taken_for_a_compass(tour, speed):
+    angle = speed * (tour.steps @ WHEELS[2]).cumsum()
+    model = calibrate(
+        replace(tour, samples=np.c_[tour.samples[:, :2], np.cos(angle), np.sin(angle)])
+    )
+    assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 0.005
+
+
+def test_a_compass_alone_shows_no_travel(tour):
+    model = calibrate(tour.with_channels("cd"))
+    assert model.verdict != "determined" and turn_error(model.matrix, WHEELS) < 0.005
+
+
+def test_logs_of_different_robots_are_not_determined(tour):
+    assert calibrate([tour, replace(tour, inputs=1.2 * tour.inputs)]).verdict != "determined"
+
+
+def test_a_slow_sensor_may_be_copied_into_the_rows_between(tour):
+    model = calibrate(replace(tour, samples=np.repeat(tour.samples[::5], 5, axis=0)))
+    assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 0.005
+
+
+def test_sensors_may_start_late():
+    run = simulate("differential", "S", seed=4)
+    samples = np.where(np.arange(1001)[:, None] < 450, np.nan, run.chain.samples)
+    assert turn_error(calibrate(replace(run.chain, samples=samples)).matrix, run.matrix) < 0.005
+
+
+def test_a_path_in_place_of_a_log_is_refused():
+    with pytest.raises(InputError, match="load_log"):
+        calibrate("walk.csv")
+
+
 @pytest.mark.parametrize(("kind", "reach"), [("steered wheel", 1.3), ("fixed axle", 0.7)])
 def test_the_gain_and_offset_of_a_steered_wheel(kind, reach):
     level = 1000 * waves(1500, 310, 170).mean(axis=1)

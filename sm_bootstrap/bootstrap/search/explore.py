@@ -17,6 +17,9 @@ PLANAR, SPATIAL = rows_of(SE2.axes), np.arange(6)
 
 #: The drift that a random start begins with, and one whose turn row came from the scan.
 _LOST, _NEAR = 5e-2, 3e-3
+#: In keyframes.
+_LONG_LOOP = 100
+_HOPS = 24
 #: A trend is worth fitting where the scan explains this share of the channels' changes.
 _PROMISING = 0.6
 
@@ -47,7 +50,8 @@ def explore_plane(
         turns = scan.scan(merit, rank, tries, 2 if babbling else 6, rng)
     starts = _settled(conflict, _from_turns(turns) + hints)
     starts += _random_starts(conflict, PLANAR, 12 if babbling else 6, rng)
-    return _evolve(conflict, starts, 2, rng)
+    fits = _evolve(conflict, starts, 2, rng)
+    return fits if babbling else [_hop(conflict, fits[0], rng), *fits[1:]]
 
 
 def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> list[Fit]:
@@ -78,14 +82,22 @@ def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend
     trend = Trend.over(keyframes)
     if not (trend.windows or trend.dials) or is_babbling(keyframes):
         return None
-    if (turn := trend.dial_turn) is not None:
-        turns = turn[None]
+    if trend.dials:
+        # A quaternion goes round half as fast as the robot turns, and a polariser twice as fast.
+        geared = [trend.geared(ratio) for ratio in ((1, 2, 0.5) if trend.windows else (1,))]
+        options = [(each, np.array([each.dial_turn])) for each in geared]
     else:
         merit = scan.following(trend)
-        turns = scan.scan(merit, keyframes.rank, 1000 * keyframes.rank, 5, rng)
-        if merit(turns[:1])[0] < _PROMISING:
+        options = [(trend, scan.scan(merit, keyframes.rank, 1000 * keyframes.rank, 5, rng))]
+        if merit(options[0][1][:1])[0] < _PROMISING:
             return None
-    fits = descend_all(replace(trend, windows=trend.windows[:2]), _from_turns(turns), 20)
+    found = [
+        (each, descend_all(replace(each, windows=each.windows[:2]), _from_turns(turns), 20))
+        for each, turns in options
+    ]
+    # Where no other channel can tell, the dial is taken at its word.
+    found = [pair for pair in found if pair[0].following(pair[1][0].matrix).windows] or found[:1]
+    trend, fits = min(found, key=lambda pair: pair[1][0].loss)
     trend = trend.following(fits[0].matrix)
     if not (trend.windows or trend.dials):
         return None
@@ -112,6 +124,27 @@ def _evolve(
             break
     # Steps of one size cannot tell turns a full circle apart, so the smallest is taken.
     return [fit for fit in fits if _within_half_a_turn(conflict.keyframes, fit)] or fits
+
+
+def _hop(conflict: Predictive, fit: Fit, rng: np.random.Generator) -> Fit:
+    """The best of the minima next to this one, which close the short loops but miss long ones."""
+    keyframes = conflict.keyframes
+    ahead = np.searchsorted(keyframes.travel, keyframes.travel + _LONG_LOOP)
+    sums = keyframes.totals[ahead.clip(max=len(ahead) - 1)] - keyframes.totals
+    # Changes of the turn row that swing the end of such a loop round by a radian. Basins are
+    # narrowest along the first, so that one is tried all the way and the others at random.
+    _, reach, directions = np.linalg.svd(sums / np.sqrt(len(sums)), full_matrices=False)
+    swings = directions / (reach[:, None] + 1)
+    for _ in range(3):
+        angles = rng.uniform(-0.4, 0.4, (_HOPS, keyframes.rank))
+        angles[:, 0] = np.linspace(-2, 2, _HOPS)
+        turns = fit.matrix[5] + angles @ swings
+        tuning = replace(fit.tuning, drift=float(np.clip(fit.tuning.drift / 3, 1e-4, _NEAR)))
+        starts = [Fit(np.vstack([fit.matrix[:5], turn]), fit.axes, tuning) for turn in turns]
+        before, fit = fit, descend_all(conflict, [fit, *descend_all(conflict, starts, 3)[:3]], 8)[0]
+        if fit.loss > before.loss - 10:
+            break
+    return fit
 
 
 def _random_starts(

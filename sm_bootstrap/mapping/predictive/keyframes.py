@@ -83,7 +83,14 @@ class Keyframes:
 
     def head(self, keyframes: float) -> "Keyframes":
         """The first part of the course, about so many keyframes long."""
-        stop = int(np.searchsorted(self.travel, keyframes)) + 1
+        # A sensor may start late, so it also has to reach some way into the fullest stream.
+        fullest = max(
+            (stream.rows for stream in self.streams if not stream.binary), key=len, default=[0]
+        )
+        sampled = fullest[min(int(keyframes / 4), len(fullest) - 1)]
+        stop = (
+            max(int(np.searchsorted(self.travel, self.travel[fullest[0]] + keyframes)), sampled) + 1
+        )
         course = Course(self.course.steps[:stop], self.course.parents[:stop])
         streams = tuple(s.before(stop) for s in self.streams if s.rows[1] < stop)
         return replace(self, course=course, streams=streams, chain_rows=self.chain_rows[:stop])
@@ -91,6 +98,7 @@ class Keyframes:
     def lighter(self, samples: int) -> "Keyframes":
         """Only the fullest streams of sensors, until they hold so many samples."""
         sensors = sorted((s for s in self.streams if not s.binary), key=lambda s: -len(s.rows))
+        sensors = sensors or list(self.streams)
         held = np.cumsum([len(stream.rows) for stream in sensors])
         return replace(self, streams=tuple(sensors[: np.searchsorted(held, samples) + 1]))
 

@@ -36,6 +36,7 @@ def readings_of(samples: Array, travel: Array, finest: float) -> list[Readings]:
     """Every set of channels, with at most one sample in each ``finest`` of travel."""
     sets = []
     for columns, rows in _sampled_together(samples):
+        rows = _fresh(samples[:, columns[:_WIDE]], rows)
         most = max(_MOST_CELLS // len(columns), _ENOUGH_ROWS)
         rows = rows[spaced(travel[rows], max(finest, travel[-1] / most))]
         values = samples[np.ix_(rows, columns)].astype(float)
@@ -68,6 +69,16 @@ def _sampled_together(samples: Array) -> list[tuple[Array, Array]]:
     if len(sets) > _MOST_SETS:
         return [(np.arange(samples.shape[1]), np.flatnonzero(taken.any(axis=1)))]
     return [(columns, np.flatnonzero(taken[:, columns[0]])) for columns in sets]
+
+
+def _fresh(samples: Array, rows: Array) -> Array:
+    """Without the repeats, if a slow sensor's last sample was copied into the rows in between."""
+    changed = np.r_[True, (samples[rows[1:]] != samples[rows[:-1]]).any(axis=1)][: len(rows)]
+    gaps = np.diff(np.flatnonzero(changed))
+    held = (
+        len(gaps) > 50 and np.median(gaps) > 1 and np.mean(abs(gaps - np.median(gaps)) <= 1) > 0.8
+    )
+    return rows[changed] if held else rows
 
 
 def _tell_places(values: Array) -> Array:
