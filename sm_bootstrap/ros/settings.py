@@ -167,7 +167,7 @@ class BootstrapSettings(Shared):
         live=True,
     )
     precision: float = parameter(
-        0.003, "Stop babbling at this relative standard error; 0 never does.", 0, 1, live=True
+        0.002, "Stop babbling at this relative standard error; 0 never does.", 0, 1, live=True
     )
     period: float = parameter(
         30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6, live=True
