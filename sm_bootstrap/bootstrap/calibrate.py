@@ -6,7 +6,7 @@ from dataclasses import replace
 from sm_bootstrap.bootstrap.folding import fold_model
 from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.units import sided_as_named
+from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named
 from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.common import Progress, silent
 from sm_bootstrap.errors import InputError
@@ -40,4 +40,5 @@ def calibrate(
     notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
     model = replace(model, notes=chain.notes + notes, settings=settings, sources=chain.sources)
-    return sided_as_named(ground(model, chain, uninterpreted=uninterpreted, progress=progress))
+    model = ground(model, chain, uninterpreted=uninterpreted, progress=progress)
+    return sided_as_named(facing_ahead(model, chain))

@@ -18,6 +18,8 @@ from sm_bootstrap.groups import Group
 _STANDS_OUT = 3.0
 #: An input counts as translating or turning from this share of the one that does so most.
 _NOTABLE = 0.4
+#: The share of a direction that has to be new for it to become an axis.
+_NEW = 0.05
 
 
 def claimed(group: Group, inputs: tuple[str, ...], axes: Mapping[str, str]) -> Array | None:
@@ -89,12 +91,11 @@ def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Ar
     travel = travel / size if size > 1e-9 * np.linalg.norm(turn) else 0 * travel
 
     ahead = _ahead(travel, mean, moment)
-    others = [*_notable(travel).T, *(_notable(turn).T if space == 3 else ())]
+    others = [*_notable(travel).T, *((*travel.T, *_notable(turn).T) if space == 3 else ())]
     frame = _frame([*ahead, *others, *np.eye(space)])
     if space == 3:
-        # A negative scale is a mirror of the translations alone. Take the more right-handed.
-        hand = -1 if np.sum((frame @ turn)[:, -3:].diagonal()) * np.linalg.det(frame) < -1e-9 else 1
-        return np.vstack([frame @ travel, hand * np.linalg.det(frame) * frame @ turn])
+        # Turns are axial vectors: a mirrored frame is a rotated one with a negative length unit.
+        return np.vstack([frame @ travel, np.linalg.det(frame) * frame @ turn])
     hand = np.sign(_notable(turn)[0, -1]) if turn.any() else np.linalg.det(frame)
     frame[1] *= np.linalg.det(frame) * hand
     return np.vstack([frame @ travel, hand * turn])
@@ -123,6 +124,6 @@ def _frame(directions: list[Array]) -> Array:
     rows = np.empty((0, len(directions[0])))
     for direction in directions:
         new = direction - rows.T @ (rows @ direction)
-        if np.linalg.norm(new) > 0.3 * np.linalg.norm(direction):
+        if np.linalg.norm(new) > _NEW * np.linalg.norm(direction):
             rows = np.vstack([rows, new / np.linalg.norm(new)])
     return rows

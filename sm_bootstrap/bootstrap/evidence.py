@@ -48,6 +48,11 @@ class Case:
         return self.strength >= CONVINCING
 
     @property
+    def likely(self) -> bool:
+        """Short of convincing, but enough to name the group by."""
+        return self.revisits >= CONVINCING and self.margin > 0.5
+
+    @property
     def heading_only(self) -> bool:
         """Whether it rests on a dial that no other channel confirms."""
         conflict = self.finding.conflict

@@ -80,8 +80,7 @@ def _simplest(case: Case, chain: Chain) -> Case:
     """The case on a subgroup, if one fits as well and the log can show that it is the right one."""
     if chain.steering is None and (finding := on_subgroup(case.finding)):
         smaller = examine(finding, chain, case)
-        stronger = smaller.strength > max(case.strength, CONVINCING / 2)
-        if smaller.convincing or stronger or finding.conflict.keyframes.rank == 1:
+        if smaller.likely or finding.conflict.keyframes.rank == 1:
             return smaller
     return case
 
@@ -93,7 +92,7 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
         disguised = flat.finding.group == "SE2" and flat.finding.barely_turns
         if disguised or lead(gliding.fit, flat.finding.fit) > CLEARLY:
             case = examine(gliding, chain, flat)
-            if case.strength > CONVINCING / 2:
+            if case.likely:
                 return case
 
     findings: list[Finding] = []

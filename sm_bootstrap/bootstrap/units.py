@@ -14,6 +14,7 @@ import numpy as np
 
 from sm_bootstrap.bootstrap.drives import Drive, gradient, misnamed, recognise, steered_columns
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 
 #: A wheeled base spans this many of its wheels' radii. Outside it, inputs cannot be radians.
@@ -143,6 +144,22 @@ def sided_as_named(model: Model) -> Model:
         return model
     other = recognise(image := mirrored(model))
     return image if other and len(misnamed(other)) < len(misnamed(drive)) else model
+
+
+def facing_ahead(model: Model, chain: Chain) -> Model:
+    """Babbling goes as far back as forth, so its travel leaves the front to chance.
+
+    Take the end that the motors drive to when all are positive, or else the first motor does.
+    """
+    ahead, strongest = model.matrix[0], np.abs(model.matrix[0]).max()
+    travel = model.drive(chain) @ ahead
+    if chain.input_axes or not strongest or abs(travel.sum()) > 0.3 * np.abs(travel).sum():
+        return model
+    agreed = abs(ahead.sum()) > 0.3 * np.abs(ahead).sum()
+    sign = ahead.sum() if agreed else ahead[np.abs(ahead) > 0.3 * strongest][0]
+    if sign > 0 or model.verdict != "determined" or model.parent.space == 3:
+        return model
+    return _driving_forward(model, model.inputs[ahead.argmin()])
 
 
 def _signed(model: Model, *rows: int) -> Model:

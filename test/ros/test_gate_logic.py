@@ -236,3 +236,22 @@ def test_loops_go_home_after_a_step_that_was_undone():
     first = loops.act(Observation(sample, np.zeros(2)))
     loops.act(Observation(sample, first))
     np.testing.assert_allclose(loops.act(Observation(sample, np.zeros(2), blocked=True)), -first)
+
+
+@pytest.mark.parametrize("reading", [0.5, -np.inf])
+def test_a_sensor_that_is_blind_within_the_guard_distance_still_stops_the_robot(reading):
+    guard = Guard(0.35)
+    guard.moving(0.0, AHEAD)
+    guard.see("depth", np.zeros(1), np.array([0.7]), 0.45, 10.0)
+    assert guard.judge(0.1, AHEAD) == "go"
+    guard.see("depth", np.zeros(1), np.array([reading]), 0.45, 10.0)
+    assert guard.judge(0.2, AHEAD) == "blocked"
+
+
+def test_an_estop_at_a_standstill_voids_what_was_being_prepared():
+    bench = Bench()
+    bench.lock.estop(True)
+    bench.lock.estop(False)
+    assert not bench.drive((1.0, 1.0), 3).any()
+    bench.permit = bench.lock.permit
+    assert bench.drive((1.0, 1.0), 3).any()

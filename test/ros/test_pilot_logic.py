@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sm_bootstrap import SE2, InputError, Model, calibrate, simulate
+from sm_bootstrap.bootstrap.units import facing_ahead
 from sm_bootstrap.ros.control.helm import Odometer, Throttle, metric, mismatch, motor_velocity
-from sm_bootstrap.ros.control.search import facing_ahead
 from sm_bootstrap.ros.settings import PilotSettings
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive

@@ -57,14 +57,12 @@ def explore_plane(
 def explore_space(keyframes: Keyframes, flat: Fit, rng: np.random.Generator) -> list[Fit]:
     """Distinct minima on SE(3), the best first; ``flat`` is the best in the plane."""
     rank = keyframes.rank
-    conflict = sketched(keyframes, 800 if rank > 3 else 350)
-    starts = _random_starts(conflict, SPATIAL, 4 * rank, rng)
+    conflict = sketched(keyframes, 800 if rank > 3 else 500)
+    starts = _random_starts(conflict, SPATIAL, 3 * rank if rank > 3 else 6, rng)
     starts += [_mutant(conflict, replace(flat, axes=SPATIAL), rng) for _ in range(2)]
-    for size in np.geomspace(0.4, 1.5, 6 if rank <= 3 else 0):
-        # A robot that only turns swings its sensors' line of sight round, which acts as a position.
-        turn = size * rng.normal(size=(3, rank))
-        starts.append(Fit(np.vstack([np.cross(turn.T, [1, 0, 0]).T, turn]), SPATIAL, Tuning(_LOST)))
-    return _evolve(conflict, starts, 2 * rank - 2, rng)
+    if rank <= 3:
+        starts += _turning_starts(keyframes.head(800).lighter(1), rng)
+    return _evolve(conflict, starts, rank + 1, rng)
 
 
 def explore_translations(keyframes: Keyframes, rng: np.random.Generator) -> list[Fit]:
@@ -150,17 +148,28 @@ def _hop(conflict: Predictive, fit: Fit, rng: np.random.Generator) -> Fit:
 def _random_starts(
     conflict: Predictive, axes: Array, count: int, rng: np.random.Generator
 ) -> list[Fit]:
-    """Each robot has false minima of its own, so the starts set out in three different ways."""
+    """Each robot has false minima of its own, so the starts set out in different ways."""
     matrices = rng.normal(size=(count, 6, conflict.keyframes.rank))
-    matrices[:, 3:] *= np.geomspace(0.15, 1.0, count)[:, None, None]
+    spatial = len(axes) == 6
+    matrices[:, 3:] *= np.geomspace(0.15, 0.7 if spatial else 1.0, count)[:, None, None]
 
     def set_out(k: int) -> Fit:
-        start = Fit(matrices[k], SPATIAL, Tuning(_LOST)).on(axes)
-        if k % 3 == 0 and len(axes) < 6:
-            return start
-        return descend(replace(conflict, horizon=5), start, 2 * len(axes), retune=k % 3 != 1)
+        fit = Fit(matrices[k], SPATIAL, Tuning(_LOST)).on(axes)
+        if k % 3 or spatial:
+            fit = descend(replace(conflict, horizon=4), fit, 2 * len(axes), retune=k % 3 == 2)
+        # In space a fit that never turns settles first, so all must get far before any is dropped.
+        return descend(replace(conflict, horizon=10), fit, 18) if spatial else fit
 
     return in_parallel(set_out, range(count))
+
+
+def _turning_starts(keyframes: Keyframes, rng: np.random.Generator) -> list[Fit]:
+    """A robot that only turns swings its sensors' line of sight round, which acts as a position."""
+    turns = scan.scan(scan.looking(keyframes), 3 * keyframes.rank, 1000, 3, rng, wide=True)
+    turns = np.r_[turns, rng.normal(0, 1.1, (9, turns.shape[1]))].reshape(-1, 3, keyframes.rank)
+    swings = np.cross(turns, [1, 0, 0], axisa=1, axisc=1)
+    starts = [Fit(matrix, SPATIAL, Tuning(_LOST)) for matrix in np.concatenate([swings, turns], 1)]
+    return descend_all(Predictive(keyframes, 30), starts, 24)[:4]
 
 
 def _completed(fit: Fit, rng: np.random.Generator) -> list[Fit]:

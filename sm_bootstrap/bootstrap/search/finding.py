@@ -77,8 +77,10 @@ def on_subgroup(finding: Finding) -> Finding | None:
     conflict = sketched(finding.conflict.keyframes, 400)
     larger = descend(conflict, finding.fit, 4)
     for name in _SMALLER.get(finding.group, ()):
-        guess, held = _restricted(finding.fit, name)
-        smaller = descend(conflict, guess, 5, held)
+        guesses, held = _restricted(finding.fit, name)
+        smaller = min(
+            (descend(conflict, fit, 5, held) for fit in guesses), key=lambda fit: fit.loss
+        )
         if lead(larger, smaller) > 2 * CLEARLY:
             continue
         if (
@@ -90,19 +92,20 @@ def on_subgroup(finding: Finding) -> Finding | None:
     return None
 
 
-def _restricted(fit: Fit, name: str) -> tuple[Fit, Array | None]:
-    """The nearest fit on a subgroup, and the directions that would lead off it again."""
+def _restricted(fit: Fit, name: str) -> tuple[list[Fit], Array | None]:
+    """The nearest fits on a subgroup, and the directions that would lead off it again."""
     axes = rows_of(SUBGROUPS[name][1])
     if axes[0] >= 3:
         # Turning on the spot still swings the sensors round, so that much travel stays.
         travel = origin_part(SE3, fit.matrix)[:3]
-        return replace(fit, matrix=np.vstack([travel, fit.matrix[3:]])), entries_of(fit, range(3))
+        options = (np.vstack([share * travel, fit.matrix[3:]]) for share in (1, 0))
+        return [replace(fit, matrix=matrix) for matrix in options], entries_of(fit, range(3))
     if name == "SE2":
         frame = np.linalg.svd(fit.matrix[3:])[0].T[::-1]  # The main axis of rotation comes last.
     else:
         frame = np.linalg.svd(fit.matrix[:3])[0].T
     frame = frame * np.linalg.det(frame)
-    return replace(fit, matrix=np.kron(np.eye(2), frame) @ fit.matrix).on(axes), None
+    return [replace(fit, matrix=np.kron(np.eye(2), frame) @ fit.matrix).on(axes)], None
 
 
 def _finding(group: str, conflict: Conflict, fits: list[Fit]) -> Finding:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sm_bootstrap.common import Array, in_parallel
+from sm_bootstrap.groups import SE3
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.trend import SPAN, Trend
 
@@ -18,19 +19,24 @@ from sm_bootstrap.mapping.trend import SPAN, Trend
 Merit = Callable[[Array], Array]
 
 #: The range of turns that is searched, in radians per keyframe.
-_LEAST_TURN, _MOST_TURN = 0.02, 3.0
+_TURNS = (0.02, 3.0)
 _BATCH, _ELITE, _CHILDREN = 256, 48, 12
 #: Revisits are looked for separately within these ranges of keyframes apart.
 _BANDS = ((5, 20), (20, 60), (60, 180), (180, 540))
 _PAIRS_PER_BAND = 120
 
 
-def scan(merit: Merit, rank: int, count: int, keep: int, rng: np.random.Generator) -> Array:
-    """The ``keep`` best turn rows that differ, from ``count`` random ones and their offspring."""
-    turns = rng.normal(size=(count, rank))
-    size = np.exp(rng.uniform(np.log(_LEAST_TURN), np.log(_MOST_TURN), (count, 1)))
+def scan(
+    merit: Merit, entries: int, count: int, keep: int, rng: np.random.Generator, wide: bool = False
+) -> Array:
+    """The ``keep`` best turn rows that differ, from ``count`` random ones and their offspring.
+
+    A ``wide`` merit, as that of babbling is, has large turns and broad peaks.
+    """
+    turns = rng.normal(size=(count, entries))
+    size = np.exp(rng.uniform(*np.log((1.0, 4.0) if wide else _TURNS), (count, 1)))
     turns *= size / np.linalg.norm(turns, axis=1, keepdims=True)
-    for spread in (0.08, 0.03, 0.01, 0.0):
+    for spread in (0.15, 0.1, 0.07, 0.04, 0.0) if wide else (0.08, 0.03, 0.01, 0.0):
         batches = np.array_split(turns.astype(np.float32), -(-len(turns) // _BATCH))
         ranked = turns[np.argsort(-np.concatenate(in_parallel(merit, batches)))]
         elite = _distinct(ranked[: 12 * _ELITE])[:_ELITE]
@@ -90,6 +96,35 @@ def following(trend: Trend) -> Merit:
         gram += 1e-2 * np.eye(len(gram[0]))
         explained = (overlap * np.linalg.solve(gram, overlap)).sum(axis=1)
         return np.sort(explained)[:, -4:].mean(axis=1)
+
+    return merit
+
+
+def looking(keyframes: Keyframes) -> Merit:
+    """For a robot that only turns: how well the swing of its x axis foretells a change of samples.
+
+    It takes all three rotation rows at once, flattened.
+    """
+    stream = keyframes.streams[0]
+    steps = np.diff(keyframes.totals[stream.rows], axis=0)
+    lags = range(1, 4)
+    changes = [np.abs(stream.values[:, k:] - stream.values[:, :-k]).sum(axis=0) for k in lags]
+
+    def merit(turns: Array) -> Array:
+        twists = np.zeros((len(turns), len(steps), 6))
+        twists[..., 3:] = steps @ turns.reshape(len(turns), 3, -1).swapaxes(1, 2)
+        poses = SE3.fold(np.pad(twists, ((0, 0), (1, 0), (0, 0)))).reshape(
+            len(turns), -1, SE3.width
+        )
+        x, y, z, w = np.moveaxis(poses[..., 3:], 2, 0).astype(np.float32)
+        sight = np.array([0.5 - y * y - z * z, x * y + w * z, x * z - w * y])
+        total = np.zeros(len(turns))
+        for lag, change in zip(lags, changes, strict=True):
+            swing = np.sqrt(np.square(sight[..., lag:] - sight[..., :-lag]).sum(axis=0)).clip(
+                max=0.6
+            )
+            total += swing @ (change - change.mean()) / (swing.std(axis=1) + 1e-3)
+        return total
 
     return merit
 

@@ -61,7 +61,7 @@ def _calibration(evaluation: Evaluation, seeds: range) -> list[dict[str, Any]]:
         return float(np.mean([result["aligned"] < bound for result in results])), len(results)
 
     clean, planar = runs("se2_holonomic_3"), runs("SE2")
-    spatial = runs("SE3", 1000 if evaluation.quick else 3000)
+    spatial = runs("SE3", 1000 if evaluation.quick else 5000)
     rows = [
         _row("mean delta, se2_holonomic_3", 0.238, *mean(clean, "delta")),
         _row("worst turn-gain error there", None, max(r["turn"] for r in clean), len(clean)),

@@ -36,7 +36,9 @@ class Rangefinder:
         valid = (ranges > 0) & (ranges >= least) & (ranges < most) | (ranges == -np.inf)
         sectors = np.round(angles[valid] * _SECTORS / math.tau).astype(int) % _SECTORS
         seen = np.full(_SECTORS, np.inf)
-        np.minimum.at(seen, sectors, np.maximum(ranges[valid], least))
+        # A sensor that cannot measure as near as the guard distance has to stop the robot earlier.
+        blind = max(least + 2 * TOLERANCE - self.distance, 0) if self.distance else 0
+        np.minimum.at(seen, sectors, np.maximum(ranges[valid], least) - blind)
         # The edge of a post flickers between neighbouring beams.
         widened = np.min([np.roll(seen, shift) for shift in range(-2, 3)], axis=0)
         near = widened < self.distance + TOLERANCE

@@ -42,6 +42,13 @@ class Interlock:
         self.velocity = self._wanted = np.zeros(len(self.motors))
         self.source, self.stopped, self.permit = "", reason, uuid4().hex[:8]
 
+    def estop(self, pressed: bool) -> None:
+        """A press voids the permit even at a standstill, where a goal may be being planned."""
+        newly = pressed and not self.holds["estop"]
+        self.holds["estop"] = "the e-stop is pressed" if pressed else ""
+        if newly:
+            self.stop(self.problem())
+
     def problem(self) -> str:
         """Why nobody may drive now, or nothing."""
         for topic, heard in self.heard.items():

@@ -9,7 +9,6 @@ from sm_bootstrap.bootstrap.classifier import classify
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set, published_sets
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.swarm import swarm
-from sm_bootstrap.bootstrap.units import to_si
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress
 from sm_bootstrap.errors import InputError
@@ -24,7 +23,7 @@ Found = tuple[Model | None, str]
 
 def optimize(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
     if settings.search == "default":
-        model = facing_ahead(calibrate(chain, settings.group, progress=progress), chain)
+        model = calibrate(chain, settings.group, progress=progress)
         return model, summary(model)
     group = "SE3" if len(chain.input_names) > 3 else "SE2"
     group = group if settings.group == "auto" else settings.group
@@ -53,23 +52,6 @@ def pick(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found
 
 def inspect(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
     return None, structure_summary(structure.inspect(chain, progress=progress))
-
-
-def facing_ahead(model: Model, chain: Chain) -> Model:
-    """Babbling goes as far back as forth, so its travel leaves the front to chance.
-
-    Take the end that the motors drive to when all are positive, or else the first motor does.
-    """
-    ahead, strongest = model.matrix[0], np.abs(model.matrix[0]).max()
-    travel = model.drive(chain) @ ahead
-    if chain.input_axes or not strongest or abs(travel.sum()) > 0.3 * np.abs(travel).sum():
-        return model
-    agreed = abs(ahead.sum()) > 0.3 * np.abs(ahead).sum()
-    sign = ahead.sum() if agreed else ahead[np.abs(ahead) > 0.3 * strongest][0]
-    if sign > 0 or model.verdict != "determined" or model.parent.space == 3:
-        return model
-    turned = to_si(model, drives_forward=model.inputs[ahead.argmin()])
-    return replace(turned, settings=model.settings)
 
 
 def relative_error(model: Model) -> float:

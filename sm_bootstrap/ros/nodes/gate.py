@@ -54,9 +54,7 @@ class Gate(BaseNode[GateSettings]):
         self._pace.react(decode(Request, message.data))
 
     def _on_estop(self, pressed: bool) -> None:
-        self._lock.holds["estop"] = "the e-stop is pressed" if pressed else ""
-        if pressed and self._lock.source:
-            self._lock.stop(self._lock.problem())
+        self._lock.estop(pressed)
         self._pace.react()
 
     def _on_bumper(self, topic: str, pressed: bool) -> None:
