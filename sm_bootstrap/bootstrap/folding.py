@@ -48,8 +48,9 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
     case = examine(_best([in_plane(frames, hints, rng) for frames in variants]), chain)
     if group == "auto":
         case = _simplest(case, chain)
-    if case.finding.group == "SE2" and not case.convincing and is_babbling(variants[0]):
-        again = in_plane(case.finding.conflict.keyframes, [case.finding.fit], rng, babbled=900)
+    if case.finding.group == "SE2" and not case.convincing and not chain.scans:
+        # A scan's geometry would need no revisits; without one, a second search is worth its time.
+        again = in_plane(case.finding.conflict.keyframes, [case.finding.fit], rng, thorough=True)
         case = examine(again, chain, case) if lead(again.fit, case.finding.fit) > 1 else case
     if group == "SE3" or (group == "auto" and _may_be_spatial(case)):
         progress("searching space", 0.4)

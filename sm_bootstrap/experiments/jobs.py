@@ -94,7 +94,7 @@ def _on_cluster(jobs: dict[int, Job], scheduler: str) -> _Results:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
-        raise InputError("a cluster needs Dask: pip install 'sm_bootstrap[dask]'") from error
+        raise InputError("a cluster needs Dask: pip install '.[cluster]'") from error
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

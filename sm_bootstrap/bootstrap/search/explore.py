@@ -39,17 +39,17 @@ def sketched(keyframes: Keyframes, babbled: int) -> Predictive:
 
 
 def explore_plane(
-    keyframes: Keyframes, hints: list[Fit], babbled: int, rng: np.random.Generator
+    keyframes: Keyframes, hints: list[Fit], thorough: bool, rng: np.random.Generator
 ) -> list[Fit]:
-    """Distinct minima on SE(2), the best first. Of babbling, ``babbled`` keyframes are used."""
-    conflict, rank = sketched(keyframes, babbled), keyframes.rank
+    """Distinct minima on SE(2), the best first."""
+    conflict, rank = sketched(keyframes, 900 if thorough else 350), keyframes.rank
     babbling = is_babbling(keyframes)
     turns = np.geomspace(0.03, 3, 16)[:, None] if rank == 1 else np.empty((0, rank))
     if rank > 1 and (merit := scan.closing(keyframes.head(conflict.keyframes.travel[-1]))):
         tries = 1500 if babbling else 6000 if rank == 2 else 20_000
         turns = scan.scan(merit, rank, tries, 2 if babbling else 6, rng)
     starts = _settled(conflict, _from_turns(turns) + hints)
-    starts += _random_starts(conflict, PLANAR, 12 if babbling else 6, rng)
+    starts += _random_starts(conflict, PLANAR, 12 if babbling or thorough else 6, rng)
     fits = _evolve(conflict, starts, 2, rng)
     return fits if babbling else [_hop(conflict, fits[0], rng), *fits[1:]]
 
@@ -152,11 +152,12 @@ def _random_starts(
     matrices = rng.normal(size=(count, 6, conflict.keyframes.rank))
     spatial = len(axes) == 6
     matrices[:, 3:] *= np.geomspace(0.15, 0.7 if spatial else 1.0, count)[:, None, None]
+    shortest = replace(conflict, horizon=4 if is_babbling(conflict.keyframes) else 20)
 
     def set_out(k: int) -> Fit:
         fit = Fit(matrices[k], SPATIAL, Tuning(_LOST)).on(axes)
         if k % 3 or spatial:
-            fit = descend(replace(conflict, horizon=4), fit, 2 * len(axes), retune=k % 3 == 2)
+            fit = descend(shortest, fit, 2 * len(axes), retune=k % 3 == 2)
         # In space a fit that never turns settles first, so all must get far before any is dropped.
         return descend(replace(conflict, horizon=10), fit, 18) if spatial else fit
 

@@ -45,7 +45,7 @@ class Finding:
     def barely_turns(self) -> bool:
         """Whether the robot keeps facing much the same way for the whole log."""
         headings = self.quick.keyframes.totals @ self.fit.matrix[3:].T
-        return bool(headings.std(axis=0).max() < 0.5)
+        return bool(headings.std(axis=0).max() < 0.9)
 
     def settled(self) -> "Finding":
         """With the fit converged and measured on ``quick``, ready to be compared."""
@@ -59,9 +59,9 @@ def by_trend(keyframes: Keyframes, rng: np.random.Generator) -> Finding | None:
 
 
 def in_plane(
-    keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator, babbled: int = 350
+    keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator, thorough: bool = False
 ) -> Finding:
-    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, babbled, rng))
+    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, thorough, rng))
 
 
 def in_space(flat: Finding, rng: np.random.Generator) -> Finding:

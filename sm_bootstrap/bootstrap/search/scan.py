@@ -34,7 +34,8 @@ def scan(
     A ``wide`` merit, as that of babbling is, has large turns and broad peaks.
     """
     turns = rng.normal(size=(count, entries))
-    size = np.exp(rng.uniform(*np.log((1.0, 4.0) if wide else _TURNS), (count, 1)))
+    least, most = (1.0, 4.0) if wide else _TURNS
+    size = least * (most / least) ** rng.random((count, 1))
     turns *= size / np.linalg.norm(turns, axis=1, keepdims=True)
     for spread in (0.15, 0.1, 0.07, 0.04, 0.0) if wide else (0.08, 0.03, 0.01, 0.0):
         batches = np.array_split(turns.astype(np.float32), -(-len(turns) // _BATCH))

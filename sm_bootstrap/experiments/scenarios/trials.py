@@ -40,7 +40,7 @@ def classification(
             conflicts.append(result.conflicts)
             claims.append(result.confidence)
         # The published sizes are means over all hypotheses' maps, for which a random one stands.
-        other = hypotheses[rng.integers(len(hypotheses))]
+        other = hypotheses[int(rng.integers(len(hypotheses)))]
         hoods = AnchorMap.from_chain(run.chain, other, condition.step).neighbourhoods()
         samples = np.count_nonzero(hoods.members < len(run.chain))
         sizes.append((len(hoods.offsets) - 1, samples, len(hoods.members)))
