@@ -21,6 +21,7 @@ from sm_bootstrap.bootstrap.search.finding import (
 )
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress
+from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
 
 _FEWEST_SAMPLES = 30
@@ -28,6 +29,8 @@ _FEWEST_SAMPLES = 30
 _BEYOND_DOUBT = 7.0
 #: Space has many false minima, so a search of it that does not convince is repeated.
 _ATTEMPTS = 3
+#: In radians per keyframe. A smaller turn has no rivals to speak of, so its evidence is empty.
+_NO_TURN = 0.02
 
 
 def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
@@ -52,6 +55,8 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
         # A scan's geometry would need no revisits; without one, a second search is worth its time.
         again = in_plane(case.finding.conflict.keyframes, [case.finding.fit], rng, thorough=True)
         case = examine(again, chain, case) if lead(again.fit, case.finding.fit) > 1 else case
+    if group == "auto":
+        case = _translation_if_disguised(case, chain, rng)
     if group == "SE3" or (group == "auto" and _may_be_spatial(case)):
         progress("searching space", 0.4)
         case = _spatial_if_better(case, chain, group, rng)
@@ -86,16 +91,18 @@ def _simplest(case: Case, chain: Chain) -> Case:
     return case
 
 
-def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Generator) -> Case:
-    if group == "auto" and flat.finding.conflict.keyframes.rank >= 3:
-        gliding = without_turning(flat.finding, rng)
-        # A very slow turn in the plane can pass for height, and even fit a little better.
-        disguised = flat.finding.group == "SE2" and flat.finding.barely_turns
-        if disguised or lead(gliding.fit, flat.finding.fit) > CLEARLY:
-            case = examine(gliding, chain, flat)
-            if case.likely:
-                return case
+def _translation_if_disguised(case: Case, chain: Chain, rng: np.random.Generator) -> Case:
+    """A very slow turn can pass for one more axis of travel, and even fit a little better."""
+    finding = case.finding
+    if not finding.barely_turns or finding.conflict.keyframes.rank < 2 or case.steering:
+        return case
+    if np.linalg.norm(finding.fit.matrix[3:]) > _NO_TURN and case.strength >= _BEYOND_DOUBT:
+        return case
+    plain = examine(without_turning(finding, rng), chain, case)
+    return plain if plain.revisits >= CONVINCING else case
 
+
+def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Generator) -> Case:
     findings: list[Finding] = []
     case = flat
     for _ in range(_ATTEMPTS):
@@ -105,6 +112,7 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
             case = examine(spatial, chain, flat)
         elif lead(spatial.fit, flat.finding.fit) > CLEARLY:
             case = _simplest(examine(spatial, chain, flat), chain)
+            case = _translation_if_disguised(case, chain, rng)
         if case.convincing or (case is flat and flat.revisits > CONVINCING):
             break
     return case
@@ -114,5 +122,7 @@ def _may_be_spatial(case: Case) -> bool:
     """Ordinary driving with few inputs is taken to be planar: a search of space could not tell."""
     keyframes = case.finding.conflict.keyframes
     searchable = keyframes.rank > 3 or (keyframes.rank > 1 and is_babbling(keyframes))
-    lost_an_input = case.finding.group != "SE2" and keyframes.rank > 2
-    return searchable and (case.strength < _BEYOND_DOUBT or lost_an_input)
+    settled = case.strength >= _BEYOND_DOUBT or (case.finding.barely_turns and case.likely)
+    # With more inputs than the subgroup has axes, the spare ones may do something after all.
+    spare = keyframes.rank > len(SUBGROUPS[case.finding.group][1]) and case.finding.group != "SE2"
+    return searchable and (spare or not settled)

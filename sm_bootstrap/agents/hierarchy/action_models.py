@@ -41,7 +41,7 @@ class ActionModels:
         return self._at(bearings, self.gains)
 
     def reliability(self, bearings: ArrayLike) -> Array:
-        return self._at(bearings, np.abs(self.correlations))
+        return np.abs(self._at(bearings, self.correlations))
 
     def steering(self, bearings: Array) -> Array:
         """The dynamic model: how a unit of turn changes the gain."""

@@ -11,6 +11,7 @@ from sm_bootstrap.bootstrap.search.explore import (
     explore_space,
     explore_translations,
     explore_trend,
+    is_babbling,
     sketched,
 )
 from sm_bootstrap.common import Array, in_parallel
@@ -21,7 +22,7 @@ from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
 #: A larger group has to win by this many standard errors.
 CLEARLY = 3.0
-_BLUR = 2e-3
+_BLUR, _BARELY = 2e-3, 0.12
 _SMALLER = {"SE3": ("SE2", "R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
 
@@ -43,9 +44,9 @@ class Finding:
 
     @property
     def barely_turns(self) -> bool:
-        """Whether the robot keeps facing much the same way for the whole log."""
-        headings = self.quick.keyframes.totals @ self.fit.matrix[3:].T
-        return bool(headings.std(axis=0).max() < 0.9)
+        """Whether a step of babbling turns the robot by no more than a few degrees."""
+        slow = np.linalg.norm(self.fit.matrix[3:]) < _BARELY
+        return bool(slow and is_babbling(self.conflict.keyframes))
 
     def settled(self) -> "Finding":
         """With the fit converged and measured on ``quick``, ready to be compared."""
@@ -68,8 +69,14 @@ def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
     return _finding("SE3", flat.conflict, explore_space(flat.conflict.keyframes, flat.fit, rng))
 
 
-def without_turning(flat: Finding, rng: np.random.Generator) -> Finding:
-    return _finding("R3", flat.conflict, explore_translations(flat.conflict.keyframes, rng))
+def without_turning(finding: Finding, rng: np.random.Generator) -> Finding:
+    """The best robot that only travels: in the plane, unless space fits clearly better."""
+    keyframes = finding.conflict.keyframes
+    flat = Finding("R2", finding.conflict, _restricted(finding.fit, "R2")[0][0]).settled()
+    if keyframes.rank < 3:
+        return flat
+    spatial = _finding("R3", finding.conflict, explore_translations(keyframes, rng))
+    return spatial if lead(spatial.fit, flat.fit) > CLEARLY else flat
 
 
 def on_subgroup(finding: Finding) -> Finding | None:
@@ -87,8 +94,10 @@ def on_subgroup(finding: Finding) -> Finding | None:
             lead(descend(conflict, larger, 12), smaller := descend(conflict, smaller, 12, held))
             < CLEARLY
         ):
-            reduced = Finding(name, finding.conflict, smaller).settled()
-            return on_subgroup(reduced) or reduced
+            smaller = descend(finding.quick, smaller, 12, held)
+            if lead(finding.fit, smaller) < CLEARLY:
+                reduced = Finding(name, finding.conflict, smaller)
+                return on_subgroup(reduced) or reduced
     return None
 
 
