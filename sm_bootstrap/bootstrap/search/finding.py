@@ -22,6 +22,9 @@ from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
 #: A larger group has to win by this many standard errors.
 CLEARLY = 3.0
+#: In nats per keyframe: what a free line of sight gains over a held one, with no travel at all.
+_SLIGHT = 0.05
+#: A drift that hides narrow minima, and a turn in radians per keyframe that may be none.
 _BLUR, _BARELY = 2e-3, 0.12
 _SMALLER = {"SE3": ("SE2", "R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
@@ -95,7 +98,8 @@ def on_subgroup(finding: Finding) -> Finding | None:
             < CLEARLY
         ):
             smaller = descend(finding.quick, smaller, 12, held)
-            if lead(finding.fit, smaller) < CLEARLY:
+            gain = (smaller.loss - finding.fit.loss) / finding.quick.keyframes.travel[-1]
+            if lead(finding.fit, smaller) < CLEARLY or (name == "SO3" and gain < _SLIGHT):
                 reduced = Finding(name, finding.conflict, smaller)
                 return on_subgroup(reduced) or reduced
     return None
