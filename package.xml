@@ -26,6 +26,7 @@
 
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
+  <exec_depend>python3-threadpoolctl</exec_depend>
   <exec_depend>python3-lz4</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numba</exec_depend>

@@ -50,6 +50,7 @@ setup(
         "backports.zstd>=1; python_version<'3.14'",
         "click>=8.1",
         "joblib>=1.3",
+        "threadpoolctl>=3",
         "lz4>=4",
         "matplotlib>=3.6",
         "numba>=0.59",

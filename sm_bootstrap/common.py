@@ -1,12 +1,14 @@
 """Types and the compiler settings that every layer shares."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 Array = NDArray[Any]
 
@@ -31,6 +33,13 @@ def compiled(function: _Function) -> _Function:
     relaxed = {"reassoc", "contract", "arcp", "nsz"}
     jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)
     return cast(_Function, jit(function))
+
+
+@contextmanager
+def small_algebra() -> Iterator[None]:
+    """Keep BLAS on one thread: on small matrices, waking the others costs more than the work."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def in_parallel(

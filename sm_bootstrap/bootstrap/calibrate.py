@@ -8,13 +8,14 @@ from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named
 from sm_bootstrap.chain import Chain, join
-from sm_bootstrap.common import Progress, silent
+from sm_bootstrap.common import Progress, silent, small_algebra
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.sensing.body import body_channels
 
 GROUPS = ("auto", "SE2", "SE3")
 
 
+@small_algebra()
 def calibrate(
     log: Chain | Sequence[Chain],
     group: str = "auto",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sm_bootstrap.chain import Chain
-from sm_bootstrap.common import Array, Progress, silent
+from sm_bootstrap.common import Array, Progress, silent, small_algebra
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.adjustment import Estimate
@@ -55,6 +55,7 @@ class Correction:
         return f"Drift is corrected: held-out samples fit better by {self.gain:.2f} nats each."
 
 
+@small_algebra()
 def correct(
     chain: Chain,
     group: Group,
@@ -104,6 +105,7 @@ def correct(
     return Correction(poses, accepted, gain, refined, frames, best, features, length)
 
 
+@small_algebra()
 def refine_matrix(
     chain: Chain,
     group: Group,

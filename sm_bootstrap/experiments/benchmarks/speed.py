@@ -77,8 +77,10 @@ def _cases(folder: Path, seed: int, quick: bool) -> Iterator[dict[str, Any]]:
     def simulated(size: str, path: str, options: str) -> dict[str, Any]:
         return command("simulate", size, f"simulate -o {path} --seed {seed} {options}")
 
-    yield command("--help", "", "--help")
-    yield _row("import", "", "python", *_process(folder, ["-c", "import sm_bootstrap"], {})[:2])
+    # A child's peak memory starts at its parent's, which is more than these two need.
+    yield command("help", "", "--help") | {"megabytes": None}
+    seconds = _process(folder, ["-c", "import sm_bootstrap"], {})[0]
+    yield _row("import", "", "python", seconds, 0) | {"megabytes": None}
     for steps in (1000,) if quick else (1000, 10_000):
         size, path = f"{steps} steps", f"{steps}.csv"
         yield simulated(size, path, f"--robot se2_holonomic_1:0 --steps {steps}")

@@ -17,11 +17,12 @@ from sm_bootstrap.ros.client import connect
 from sm_bootstrap.ros.processes import Processes
 from sm_bootstrap.sensing.structure import inspect
 
-_SET, _PATIENCE, _REPEATS = "se2_holonomic_1", 600, 7
+_SET, _PATIENCE, _REPEATS = "se2_holonomic_1", 600, 5
 
 
 def measure(directory: str) -> list[dict[str, Any]]:
-    nodes = graph.simulation({"robot": f"{_SET}:0", "directory": directory}, namespace="/services")
+    values = {"robot": f"{_SET}:0", "directory": directory, "autostart": True}
+    nodes = graph.simulation(values, namespace="/services")
     direct: dict[str, Callable[[Any], object]] = {
         "optimize": calibrate,
         "classify": lambda log: classify(log, hypothesis_set(_SET)),
