@@ -37,7 +37,7 @@ def ground(
     if chain.steering is not None:
         if not sure or model.steering is None:
             return _noted(model, "Sensor flow was not used: the steering is not determined.")
-        steps = model.steering.expand(chain.steps, chain.steering)
+        steps = model.steering.drive(chain)
         chain = replace(chain, inputs=steps, input_names=model.inputs, scheduled=None)
 
     for scan in sorted(scans, key=lambda scan: -len(scan.channels)):

@@ -84,7 +84,7 @@ def without_turning(finding: Finding, rng: np.random.Generator) -> Finding:
 
 def on_subgroup(finding: Finding) -> Finding | None:
     """The finding on the smallest subgroup that does as well, if one does."""
-    conflict = sketched(finding.conflict.keyframes, 400)
+    conflict, quick = sketched(finding.conflict.keyframes, 400), finding.quick
     larger = descend(conflict, finding.fit, 4)
     for name in _SMALLER.get(finding.group, ()):
         guesses, held = _restricted(finding.fit, name)
@@ -93,15 +93,14 @@ def on_subgroup(finding: Finding) -> Finding | None:
         )
         if lead(larger, smaller) > 2 * CLEARLY:
             continue
-        if (
-            lead(descend(conflict, larger, 12), smaller := descend(conflict, smaller, 12, held))
-            < CLEARLY
-        ):
-            smaller = descend(finding.quick, smaller, 12, held)
-            gain = (smaller.loss - finding.fit.loss) / finding.quick.keyframes.travel[-1]
-            if lead(finding.fit, smaller) < CLEARLY or (name == "SO3" and gain < _SLIGHT):
-                reduced = Finding(name, finding.conflict, smaller)
-                return on_subgroup(reduced) or reduced
+        smaller = descend(conflict, smaller, 12, held)
+        if lead(descend(conflict, larger, 12), smaller) >= CLEARLY:
+            continue
+        smaller = descend(quick, smaller, 12, held)
+        gain = (smaller.loss - finding.fit.loss) / quick.keyframes.travel[-1]
+        if lead(finding.fit, smaller) < CLEARLY or (name == "SO3" and gain < _SLIGHT):
+            reduced = Finding(name, finding.conflict, smaller)
+            return on_subgroup(reduced) or reduced
     return None
 
 
