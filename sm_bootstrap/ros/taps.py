@@ -28,9 +28,14 @@ class Taps:
         self._unreadable: dict[str, str] = {}
         node.every(0.2, self._connect)
 
-    def missing(self) -> str:
-        """A sentence on the topics that have never been heard, or nothing."""
+    def missing(self, quiet: str = "") -> str:
+        """A sentence on the topics that have never been heard, or nothing.
+
+        The topic ``quiet`` has nothing to say yet, so it is enough that it has a publisher.
+        """
         silent = [topic for topic, arrivals in self._arrivals.items() if not arrivals]
+        if quiet in silent and quiet in self._subscriptions:
+            silent.remove(quiet)
         if not silent:
             return ""
         if reasons := [self._unreadable[topic] for topic in silent if topic in self._unreadable]:

@@ -25,7 +25,7 @@ def wheels(columns, **values):
 
 def wait_until_said(clock, **messages):
     statuses = clock.client.statuses
-    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 300)
+    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 60)
 
 
 def start_babbling(clock):
@@ -134,10 +134,17 @@ def test_a_near_wall_ends_the_step_which_is_recorded_and_undone(start):
 
 def test_without_feedback_the_commands_are_used_and_their_lag_is_reported(start):
     nodes = wheels(SWAPPED, feedback=[], period=0, time_limit=40).without("pilot")
-    _, client = start(nodes)
+    processes, client = start(nodes)
     clock = FastClock(base := Base(client, SWAPPED))
     base.silent.add("feedback")
     published = client.latest(String, "bootstrap/model")
+    # A mapper that starts late has missed the zeros with which the gate greets a driver.
+    wait_until_said(clock, gate="ready")
+    (mapper := processes.running.pop("mapper")).terminate()
+    mapper.wait()
+    client.spin_for(1)
+    client.statuses.pop("mapper", None)
+    processes.start("mapper")
     start_babbling(clock)
     clock.run(lambda: client.value("babbler", "ended"))
     assert client.value("babbler", "ended") == "the time limit of 40 s is reached"

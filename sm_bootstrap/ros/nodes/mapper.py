@@ -47,7 +47,8 @@ class Mapper(BaseNode[MapperSettings]):
         values["notes"] = " ".join(recorder.assembler.notes)
         if self._fault:
             return Status(ERROR, self._fault, values)
-        missing = self._taps.missing()
+        # Where the commands stand in for feedback, none come until something drives.
+        missing = self._taps.missing(quiet=self.settings.command_topic)
         return Status(WARN if missing else OK, missing or "recording", values)
 
     def close(self) -> None:
