@@ -107,7 +107,8 @@ class Demo:
         """Make the map, return to the start, and go straight to the warmest place."""
         client = self.client
         self._caption, self._done = "Correcting the drift, and making the map", None
-        client.call("mapper/save")
+        # The model may reach this client before it reaches the mapper.
+        client.wait(lambda: "The map is" in client.call("mapper/save"), _STARTING)
         client.wait(lambda: client.value("pilot", "map"), _STARTING)
         if self._console.is_terminal:
             client.set("world", "speed", _WATCHABLE)

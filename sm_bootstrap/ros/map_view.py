@@ -43,6 +43,7 @@ class MapView:
 
     async def save(self) -> str:
         """Build the map of the log's last segment, and tell the pilot of it."""
+        await self._node.connected(lambda: self._model)
         model, log, settings = self._model, self._log, self._node.settings
         if model is None or model.verdict != "determined":
             return "A map needs a determined model: call bootstrap/optimize, and save again."

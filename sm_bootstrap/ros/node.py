@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from concurrent import futures
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from inspect import isawaitable
 from queue import SimpleQueue
@@ -22,6 +24,7 @@ from rcl_interfaces.msg import (
 )
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -41,6 +44,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 #: Reliable, and deep enough that a node that is starved of the processor loses nothing.
 STREAM = QoSProfile(depth=1000)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+#: Real seconds that nodes which were started together may take to find each other.
+_CONNECTING = 5.0
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class BaseNode(Node, Generic[Settings]):
         self._workers = futures.ThreadPoolExecutor(max_workers=4)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self.publish_status)
+        self._born = time.monotonic()
 
     def status(self) -> Status:
         """The node's line on /diagnostics."""
@@ -127,7 +133,8 @@ class BaseNode(Node, Generic[Settings]):
 
         def done(future: futures.Future) -> None:
             self._finished.put(lambda: then(future))
-            self._wake.trigger()
+            with suppress(InvalidHandle):  # The node has ended meanwhile.
+                self._wake.trigger()
 
         self._workers.submit(job).add_done_callback(done)
 
@@ -136,6 +143,11 @@ class BaseNode(Node, Generic[Settings]):
         waiting = Future()
         self.work(job, waiting.set_result)
         return (await waiting).result()
+
+    async def connected(self, ready: Callable[[], object]) -> None:
+        """Wait for ``ready`` if this node is new, so that an early caller need not retry."""
+        while not ready() and time.monotonic() - self._born < _CONNECTING:
+            await self.result_of(lambda: time.sleep(0.1))
 
     def publish_status(self) -> None:
         status = self.status()

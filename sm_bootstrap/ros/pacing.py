@@ -14,7 +14,7 @@ from sm_bootstrap.ros.motors import Motors
 from sm_bootstrap.ros.node import LATCHED, STREAM, BaseNode
 from sm_bootstrap.ros.settings import WORLD_FEEDBACK, GateSettings
 
-#: Real seconds for which zeros follow a drive. After that the topic is left to others.
+#: Seconds for which zeros follow a drive. After that the topic is left to others.
 _AFTERMATH = 1.0
 #: Real seconds for which a tick waits for its source, before the world gets a zero instead.
 _PATIENCE = 0.3
@@ -50,7 +50,8 @@ class RealTime(Pace):
     def __init__(self, node: BaseNode[GateSettings], motors: Motors) -> None:
         super().__init__(node, motors)
         self._clock_seen = -math.inf, 0.0
-        self._busy_at = time.monotonic()
+        #: Counted rather than timed, so that a gate that is held up still sends them.
+        self._zeros = self._zeros_due = math.ceil(_AFTERMATH * node.settings.rate)
         node.create_timer(1 / node.settings.rate, self._cycle)
         node.every(0.025, self._check_clock)
 
@@ -70,8 +71,9 @@ class RealTime(Pace):
         lock.watch(self.now())
         # A driver that has just appeared gets zeros too: it may hold a command from before.
         if lock.source or lock.held.any() or lock.holds["estop"] or lock.holds["driver"]:
-            self._busy_at = time.monotonic()
-        if time.monotonic() - self._busy_at < _AFTERMATH:
+            self._zeros_due = self._zeros
+        if self._zeros_due:
+            self._zeros_due -= 1
             self.send()
         self.report()
 

@@ -38,6 +38,8 @@ class Taps:
             silent.remove(quiet)
         if not silent:
             return ""
+        if self._lacks_clock():
+            return "use_sim_time is set, but there is no message on /clock"
         if reasons := [self._unreadable[topic] for topic in silent if topic in self._unreadable]:
             return reasons[0]
         node = self._node
@@ -58,6 +60,9 @@ class Taps:
 
         return {topic: describe(arrivals) for topic, arrivals in self._arrivals.items()}
 
+    def _lacks_clock(self) -> bool:
+        return not self._node.settings.simulation and not self._node.now()
+
     def _connect(self) -> None:
         for topic, arrivals in self._arrivals.items():
             if not arrivals or time.monotonic() - arrivals[-1] > 1:
@@ -77,6 +82,9 @@ class Taps:
             self._node.destroy_subscription(self._subscriptions[topic][1])
 
         def receive(message: Any) -> None:
+            # Until /clock is heard no message can be timed, and its stamp would be distrusted.
+            if self._lacks_clock():
+                return
             self._arrivals[topic].append(time.monotonic())
             self._callback(topic, message)
 

@@ -1,6 +1,7 @@
 """Graphs of real nodes, as processes, for the tests that need them."""
 
 import os
+import time
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,8 @@ from sm_bootstrap.ros.processes import Processes
 
 # The files named test_live_* need ROS. The others test what the nodes decide, without it.
 collect_ignore_glob = [] if find_spec("rclpy") else ["test_live_*"]
+#: Seconds after which a test has hung, whatever it waits for. Compiling and load are allowed for.
+LONGEST = 300
 
 
 @pytest.fixture
@@ -21,12 +24,18 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     paths = [str(Path(__file__).parent), *filter(None, [os.getenv("PYTHONPATH")])]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))
+    deadline = time.monotonic() + LONGEST
     with ExitStack() as stack:
 
         def run(graph):
             processes = stack.enter_context(Processes(graph))
             client = stack.enter_context(connect(graph))
-            client.check = processes.check
+
+            def check():
+                processes.check()
+                assert time.monotonic() < deadline, client.statuses
+
+            client.check = check
             return processes, client
 
         yield run

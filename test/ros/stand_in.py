@@ -196,12 +196,15 @@ class FastClock:
             assert self.base.time < end, f"{self.gate}\n{self.client.statuses}"
             each()
             self.base.tick()
-            # Nodes that have not started get real time. Those that have are waited for.
-            deadline = time.monotonic() + (5 if self.gate["source"] else 0.1)
-            while self.client.spin(0.01) or (not self._caught_up() and time.monotonic() < deadline):
+            ticked = time.monotonic()
+            while self.client.spin(0.01) or time.monotonic() - ticked < self._patience():
                 self.client.check()
             # A search takes a few seconds, which must not pass as minutes of babbling.
-            self.client.wait(lambda: all('"idle"' in p.data for p in self._progress), 600)
+            self.client.wait(lambda: all('"idle"' in p.data for p in self._progress))
+
+    def wait(self, until, seconds=60):
+        """Tick no faster than real time, for what takes real time, such as a node's start."""
+        self.run(until, seconds, each=lambda: self.client.spin_for(TICK, until))
 
     def pause(self, seconds):
         end = self.base.time + seconds
@@ -209,14 +212,15 @@ class FastClock:
 
     def call(self, service):
         reply = self.client.begin(service)
-        self.client.wait(reply.done, 600)
+        self.client.wait(reply.done)
         return reply.result()
 
-    def _caught_up(self):
+    def _patience(self):
+        """Real seconds to wait for this tick. A node that has not started is not waited for."""
         gate, now = self.gate, self.base.time
         if gate["time"] < now - 1e-3:
-            return False
+            return 5 if gate["time"] else 0.1
         if not gate["source"]:
-            return bool(self._row) and self._row[0].data[0] > now - 0.7
+            return 0 if self._row and self._row[0].data[0] > now - 0.7 else 0.1
         answered = self._request and json.loads(self._request[0].data)["time"] > now - 0.06
-        return answered and all(row.data[0] > now - 0.7 for row in self._row)
+        return 0 if answered and all(row.data[0] > now - 0.7 for row in self._row) else 5

@@ -15,7 +15,7 @@ from std_msgs.msg import Float64MultiArray
 from sm_bootstrap import load_log
 from sm_bootstrap.ros import graph
 
-SLOW = 120
+SLOW = 60
 OTHERS = ("gate", "babbler", "bootstrap", "pilot")
 
 
@@ -50,21 +50,23 @@ def test_faults_of_encoders_and_scans_and_a_gap(start):
     _, client, base, log = record(start, Faulty, use_sim_time=True)
     rows = client.latest(Float64MultiArray, "mapper/rows", 10)
 
-    def run(ticks):
+    def run(ticks, patience=SLOW):
         for _ in range(ticks):
             base.tick()
-            deadline = time.monotonic() + 0.3
-            while not (rows and rows[0].data[0] > base.time - 0.21) and time.monotonic() < deadline:
-                client.spin(0.01)
+            client.spin_for(patience, lambda: rows and rows[0].data[0] > base.time - 0.21)
 
-    while not rows:
-        client.check()
-        run(1)
+    def run_until_rows_come():
+        began = base.time
+        while not (rows and rows[0].data[0] > began):
+            run(1, patience=0.3)
+
+    run_until_rows_come()
     run(80)
     base.silent = {"feedback", "scan"}
     for _ in range(60):
         base.tick()
     base.silent = set()
+    run_until_rows_come()
     run(40)
 
     chain = load_log(log)
@@ -76,6 +78,19 @@ def test_faults_of_encoders_and_scans_and_a_gap(start):
     base.pose = base.path[round((chain.times[-1] - 1000) / 0.05)]
     error = chain.samples[-1] - base.ranges(len(scan.channels))
     assert np.median(np.abs(error)) < 0.03 and (chain.samples != 0).all()
+
+
+def test_messages_that_come_before_the_clock_do_not_discredit_their_stamps(start):
+    _, client, base, log = record(start, lambda client: Base(client, SWAPPED), use_sim_time=True)
+    base.speeds, base.silent = np.array([1.0, 1.0]), {"clock", "scan"}
+    base.run_in_real_time()
+    client.wait(lambda: client.node.count_subscribers("/joint_states"), SLOW)
+    client.wait(lambda: "mapper" in client.statuses, SLOW)
+    assert "no message on /clock" in client.statuses["mapper"].message
+    client.spin_for(0.3)
+    base.silent = set()
+    client.wait(lambda: int(client.value("mapper", "rows") or 0) > 3, SLOW)
+    assert not client.value("mapper", "notes") and load_log(log).starts == (0,)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +130,6 @@ def test_a_bag_played_onto_topics_gives_the_chain_of_the_bag(start, recordings):
     rows = client.latest(Float64MultiArray, "mapper/rows", 10)
     client.wait(lambda: all(p.get_subscription_count() for p in publishers.values()), SLOW)
     client.wait(lambda: "mapper" in client.statuses, SLOW)
-    time.sleep(0.5)
     with AnyReader([bag], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
         wanted = [c for c in reader.connections if c.topic in kinds]
         for connection, _, data in reader.messages(wanted):
@@ -129,7 +143,7 @@ def test_a_bag_played_onto_topics_gives_the_chain_of_the_bag(start, recordings):
                 SLOW,
             )
     client.wait(lambda: rows[0].data[1] >= expected.times[-2], SLOW)
-    time.sleep(0.5)
+    client.wait(lambda: all("silent" in client.value("mapper", topic) for topic in kinds), SLOW)
     processes.running["mapper"].terminate()
     assert processes.running["mapper"].wait(SLOW) == 0
 

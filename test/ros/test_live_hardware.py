@@ -25,7 +25,7 @@ def wheels(columns, **values):
 
 def wait_until_said(clock, **messages):
     statuses = clock.client.statuses
-    clock.run(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()}, 60)
+    clock.wait(lambda: messages.items() <= {(n, s.message) for n, s in statuses.items()})
 
 
 def start_babbling(clock):
@@ -40,7 +40,7 @@ def drive_square(clock):
     client, base = clock.client, clock.base
     odom = client.latest(Odometry, "odom", 10)
     cmd_vel = client.node.create_publisher(TwistStamped, "cmd_vel", 10)
-    clock.run(lambda: odom and cmd_vel.get_subscription_count())
+    clock.wait(lambda: odom and cmd_vel.get_subscription_count())
     clock.pause(1.5)
 
     def believed():
@@ -142,7 +142,7 @@ def test_without_feedback_the_commands_are_used_and_their_lag_is_reported(start)
     wait_until_said(clock, gate="ready")
     (mapper := processes.running.pop("mapper")).terminate()
     mapper.wait()
-    client.spin_for(1)
+    clock.pause(1.5)
     client.statuses.pop("mapper", None)
     processes.start("mapper")
     start_babbling(clock)

@@ -29,7 +29,7 @@ class Rig:
     def __init__(self, processes, client, base):
         self.processes, self.client, self.base = processes, client, base
         self._state = client.latest(String, "gate/state", 10)
-        client.check = lambda: None
+        client.check = lambda: None  # Here nodes are meant to end, so every wait has a limit.
         base.run_in_real_time()
 
     @property
@@ -37,7 +37,7 @@ class Rig:
         return json.loads(self._state[0].data)
 
     def get_moving(self):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 60
         while not self.base.commanded:
             assert time.monotonic() < deadline, self.client.statuses
             for node, process in self.processes.running.items():
@@ -94,6 +94,9 @@ def test_topics_and_services_stop_the_robot_in_time(start):
         frozen = rig.base.time
         rig.base.stamps = lambda topic, now: frozen if topic == "scan" else now
 
+    def thaw_stamps():
+        rig.base.stamps = lambda topic, now: now
+
     def press(pressed):
         estop.publish(Bool(data=pressed))
 
@@ -103,7 +106,7 @@ def test_topics_and_services_stop_the_robot_in_time(start):
     rig.stops("stale sensor", lambda: silent.add("scan"), "/scan is stale", silent.clear)
     rig.stops("stale feedback", lambda: silent.add("feedback"), "/joint_states", silent.clear)
     rig.stops("stalled clock", lambda: silent.add("clock"), "clock has stalled", silent.clear)
-    rig.stops("frozen stamps", freeze_stamps, "/scan is stale")
+    rig.stops("frozen stamps", freeze_stamps, "/scan is stale", thaw_stamps)
 
 
 def test_the_end_of_a_node_stops_the_robot_in_time(start, tmp_path):
@@ -118,7 +121,12 @@ def test_the_end_of_a_node_stops_the_robot_in_time(start, tmp_path):
         assert rig.processes.running[node].wait(20) == (-9 if number == signal.SIGKILL else 0)
 
     requests = rig.client.node.create_publisher(String, "gate/request", 10)
-    rig.stops("an exception in the gate", lambda: requests.publish(String(data="{")), "shut down")
+
+    def send_nonsense():
+        rig.client.wait(requests.get_subscription_count, 20)
+        requests.publish(String(data="{"))
+
+    rig.stops("an exception in the gate", send_nonsense, "shut down")
     assert rig.processes.running["gate"].wait(20) == 1
 
     # Nothing can stop the base while the gate is dead, but the next gate does, and for good.
@@ -141,10 +149,10 @@ def test_the_robot_command_takes_its_nodes_and_the_motion_with_it(tmp_path, numb
             rig.get_moving()
             process.send_signal(number)
             client.wait(lambda: not base.commanded, 20)
+            # The nodes share this pipe, so it closes only when they have all ended.
+            assert "Traceback" not in process.communicate(timeout=60)[1]
         finally:
-            process.terminate()
-        # The nodes share this pipe, so it closes only when they have all ended.
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+            process.kill()
     assert process.returncode == (0 if number == signal.SIGINT else -9)
     stamps = [(m.header.stamp.sec, m.header.stamp.nanosec) for _, _, m in base.commands]
     assert stamps == sorted(set(stamps)) and abs(stamps[-1][0] - time.time()) < 120
@@ -156,10 +164,16 @@ def test_the_robot_command_takes_its_nodes_and_the_motion_with_it(tmp_path, numb
 def test_a_bug_in_a_strategy_stops_the_robot(start, tmp_path):
     trap = tmp_path / "trap"
     rig = wheeled(start, **{"strategy.trap": str(trap), "step": 0.25, "settle": 0.0})
-    rig.get_moving()
-    trap.touch()
-    assert rig.processes.running["babbler"].poll() is None
-    rig.client.wait(lambda: rig.processes.running["babbler"].poll(), 60)
+    babbler = rig.processes.running["babbler"]
+    # A watchdog that trips by itself ends the walk before the strategy is asked again.
+    for _ in range(4):
+        trap.unlink(missing_ok=True)
+        rig.get_moving()
+        assert babbler.poll() is None
+        trap.touch()
+        if rig.client.spin_for(10, babbler.poll):
+            break
+    assert babbler.poll() == 1
     rig.client.spin_for(LIMIT)
     assert not rig.base.commanded and not rig.gate["source"]
     assert "ZeroDivisionError" in (rig.processes.graph.directory / "babbler.out").read_text()
@@ -172,10 +186,10 @@ def test_a_latched_estop_holds_and_a_bumper_ends_the_step(start):
     estop.publish(Bool(data=True))
     bumper = client.node.create_publisher(Bool, "/bumper", 10)
     client.wait(
-        lambda: "babbler" in client.statuses and "e-stop" in client.statuses["babbler"].message, 120
+        lambda: "babbler" in client.statuses and "e-stop" in client.statuses["babbler"].message, 60
     )
     with pytest.raises(InputError, match=r"the e-stop is pressed|not running"):
-        client.call("babbler/start")
+        client.call("babbler/start", 60)
     estop.publish(Bool(data=False))
 
     rig.get_moving()
@@ -201,16 +215,23 @@ def test_the_pilot_refuses_assumptions_and_stops_with_its_stream(start, tmp_path
     stream = client.node.create_timer(0.05, lambda: cmd_vel.publish(command))
 
     client.wait(
-        lambda: "pilot" in client.statuses and "mirror" in client.statuses["pilot"].message, 120
+        lambda: "pilot" in client.statuses and "mirror" in client.statuses["pilot"].message, 60
     )
     rig.client.spin_for(0.5)
     assert not any(speeds.any() for _, speeds, _ in base.commands)
     assert not client.node.count_publishers("/sm_bootstrap/odom")
     client.set("pilot", "turns_left", "wz")
     client.wait(lambda: "interrupted" in client.statuses["pilot"].message, 60)
-    assert not base.commanded
+    # A pilot that is held up must not take its own deafness for a pause in the stream.
+    rig.send("pilot", signal.SIGSTOP)()
+    client.spin_for(1.2)
+    rig.send("pilot", signal.SIGCONT)()
+    client.spin_for(0.8)
+    assert not any(speeds.any() for _, speeds, _ in base.commands)
 
     def order():
+        if "mirror" in client.statuses["pilot"].message:  # A second trial has a new pilot.
+            client.set("pilot", "turns_left", "wz")
         stream.reset()
         cmd_vel.publish(TwistStamped())
 
@@ -239,12 +260,12 @@ def test_what_keeps_the_robot_from_starting_is_said(start, tmp_path):
             lambda: (
                 node in client.statuses and all(w in client.statuses[node].message for w in words)
             ),
-            120,
+            60,
         )
 
     says("babbler", "no message on /lidar", "/scan")
     with pytest.raises(InputError, match=r"no message on /lidar|not running"):
-        client.call("babbler/start")
+        client.call("babbler/start", 60)
     says("pilot", "cmd_vel is a topic of the driver")
     client.wait(lambda: client.value("gate", "/odom").endswith("Hz"), 60)
     assert client.value("gate", "/lidar") == "waiting"

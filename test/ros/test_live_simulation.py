@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -23,7 +25,7 @@ from sm_bootstrap.ros import graph
 from sm_bootstrap.sim.simulator import Simulator
 
 #: Long enough for the first compilation on a busy machine.
-SLOW = 600
+SLOW = 180
 
 
 def babble(client):
@@ -37,6 +39,12 @@ def assert_same(live, expected):
     np.testing.assert_allclose(live.scheduled, expected.scheduled, atol=1e-9)
     np.testing.assert_allclose(live.samples, expected.samples, atol=1e-6)
     np.testing.assert_array_equal(live.blocked, expected.blocked)
+
+
+def outcome(client, earlier="on the way"):
+    """What became of the pilot's goal, as soon as anything has."""
+    client.wait(lambda: client.value("pilot", "goal") not in ("on the way", earlier), SLOW)
+    return client.value("pilot", "goal")
 
 
 def drawn(markers, name):
@@ -92,7 +100,7 @@ def test_the_whole_story_through_services(start):
         client.set("bootstrap", "search", "psychic")
     client.set("bootstrap", "search", "default")
     assert "Differential drive" in client.call("bootstrap/optimize", SLOW)
-    client.wait(lambda: json.loads(model[0].data)["verdict"] == "determined", SLOW)
+    client.wait(lambda: model and json.loads(model[0].data)["verdict"] == "determined", 20)
     assert turn_error(json.loads(model[0].data)["matrix"], run.matrix) < 0.01
     client.wait(lambda: misfit() < 0.005, SLOW)
 
@@ -105,12 +113,11 @@ def test_the_whole_story_through_services(start):
     assert min(grid[0].data) < 20 < 60 < max(grid[0].data)
     goals, home = client.node.create_publisher(PoseStamped, "goal_pose", 1), PoseStamped()
     client.wait(goals.get_subscription_count, SLOW)
-    while "refused: a goal must be in the frame" not in client.value("pilot", "goal"):
-        goals.publish(home)
-        client.spin_for(1.1)
+    goals.publish(home)
+    assert "refused: a goal must be in the frame" in (refusal := outcome(client, earlier=""))
     home.header.frame_id = "sensorimotor_map"
     goals.publish(home)
-    client.wait(lambda: client.value("pilot", "goal") == "arrived", SLOW)
+    assert outcome(client, earlier=refusal) == "arrived"
     assert max(len(path.poses) for path in paths) > 1
     # The world draws the same noise for the same controls, so they give its true pose.
     replay, whole = Simulator(actuator_noise=0.005, seed=2), load_log(client.value("mapper", "log"))
@@ -121,7 +128,7 @@ def test_the_whole_story_through_services(start):
     client.set("pilot", "goal", "highest temperature")
     client.call("pilot/go", SLOW)
     client.wait(lambda: client.value("pilot", "goals") == "2", SLOW)
-    client.wait(lambda: client.value("pilot", "goal") == "arrived", SLOW)
+    assert outcome(client) == "arrived"
     whole = load_log(client.value("mapper", "log"))
     assert whole.samples[-1, 1] > np.quantile(chain.samples[:, 1], 0.95)
 
@@ -196,26 +203,35 @@ def test_a_simulation_does_not_drive_a_robot_in_its_namespace(start):
     assert not any(speeds.any() for _, speeds, _ in base.commands)
 
 
+@contextmanager
 def demo(*arguments):
+    """A demo that hangs is killed, so that it neither blocks this test nor disturbs the next."""
     command = [sys.executable, "-m", "sm_bootstrap", "demo", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    (watchdog := threading.Timer(SLOW, process.kill)).start()
+    try:
+        yield process
+    finally:
+        watchdog.cancel()
+        process.kill()
+        process.wait()
 
 
 def test_the_demo_finds_the_turn_gains():
-    process = demo("--json")
-    output, remarks = process.communicate(timeout=SLOW)
+    with demo("--json") as process:
+        output, remarks = process.communicate()
     assert process.returncode == 0, remarks
     result = json.loads(output)
     assert result["group"] == "SE2" and turn_error(result["matrix"], result["true_matrix"]) < 0.01
 
 
 def test_ctrl_c_ends_every_process_of_the_demo(tmp_path):
-    process = demo("--hold", "--steps", "5", "--set", f"directory={tmp_path}")
-    assert any("Waiting for service calls" in line for line in process.stderr)
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:  # noqa: PTH123
-        children = [int(pid) for pid in file.read().split()]
-    process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 0 and len(children) == 6
+    with demo("--hold", "--steps", "5", "--set", f"directory={tmp_path}") as process:
+        assert any("Waiting for service calls" in line for line in process.stderr)
+        with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:  # noqa: PTH123
+            children = [int(pid) for pid in file.read().split()]
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0 and len(children) == 6
     for child in children:
         with pytest.raises(ProcessLookupError):
             os.kill(child, 0)

@@ -53,7 +53,7 @@ class Interlock:
         """Why nobody may drive now, or nothing."""
         for topic, heard in self.heard.items():
             if heard > -math.inf and self._now - heard > self.settings.data_timeout:
-                return self.holds["estop"] or f"{topic} is stale"
+                return self.holds["estop"] or self.holds["topics"] or f"{topic} is stale"
         unheard = [f"no message on {t}" for t, heard in self.heard.items() if heard == -math.inf]
         return next(filter(None, [*self.holds.values(), *unheard]), "")
 

@@ -1,7 +1,6 @@
 """``babbler``: explores, with any strategy."""
 
 import json
-import time
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -22,8 +21,6 @@ from sm_bootstrap.ros.walker import Walker
 
 #: Seconds at top speed that make a step, unless ``step`` is set.
 _STEP_TIME = 2.0
-#: Real seconds that nodes which were started together may take to find each other.
-_CONNECTING = 5.0
 
 
 class Babbler(BaseNode[BabblerSettings]):
@@ -33,7 +30,7 @@ class Babbler(BaseNode[BabblerSettings]):
         self._rng = np.random.default_rng([self.settings.seed, 3])
         self._strategy: Strategy | None = None
         self._steps, self._started, self._ended = 0, 0.0, ""
-        self._autostart, self._stops, self._born = self.settings.autostart, 0, time.monotonic()
+        self._autostart, self._stops = self.settings.autostart, 0
         self._link = GateLink(self, self._on_state, self._on_end)
         self._walker = Walker(self, self._link)
         self._visits: list[float] = []
@@ -84,12 +81,15 @@ class Babbler(BaseNode[BabblerSettings]):
         return make_strategy(self.settings.pattern, body, rng, **self._options)
 
     async def _start_when_connected(self) -> str:
-        """A caller who finds the service before the nodes have found each other need not retry."""
         stops = self._stops
-        while self._walker.obstacle() and time.monotonic() - self._born < _CONNECTING:
-            await self.result_of(lambda: time.sleep(0.1))
-            if self._stops != stops or "e-stop" in self._walker.obstacle():
-                raise InputError(self._walker.obstacle() or "babbler/stop was called meanwhile")
+
+        def ready() -> bool:
+            obstacle = self._walker.obstacle()
+            if self._stops != stops or "e-stop" in obstacle:
+                raise InputError(obstacle or "babbler/stop was called meanwhile")
+            return not obstacle
+
+        await self.connected(ready)
         return self._start()
 
     def _start(self) -> str:

@@ -118,6 +118,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
             self._publish_progress()
 
     async def _answer(self, find: Search) -> str:
+        await self.connected(lambda: self._log)
         job, log = self._begin(asked_for=True)
         try:
             settings = self.settings

@@ -1,5 +1,6 @@
 """``pilot``: uses the result. It offers ``cmd_vel`` and ``odom``, and drives to goals."""
 
+import math
 import time
 from typing import Any
 
@@ -21,8 +22,11 @@ from sm_bootstrap.ros.odometry import OdometryOutput
 from sm_bootstrap.ros.settings import PilotSettings
 from sm_bootstrap.ros.taps import publishers_of
 
-#: Real seconds. A stream heard this soon was flowing before, perhaps when the last pilot died.
+#: Real seconds from the gate's first word. A stream heard this soon was flowing before, perhaps
+#: when the last pilot died.
 _NEWBORN = 2.0
+#: Real seconds. The gate reports more often, so after such a silence the pilot may have been deaf.
+_HELD_UP = 0.7
 _RELEASED = "cmd_vel has ended"
 
 
@@ -48,7 +52,7 @@ class Pilot(BaseNode[PilotSettings]):
         if not self._is_drivers(settings.cmd_vel):
             kind = TwistStamped if settings.enable_stamped_cmd_vel else Twist
             self.create_subscription(kind, settings.cmd_vel, self._on_cmd_vel, 10)
-        self._born = time.monotonic()
+        self._first_state = self._last_state = math.inf
         self.every(0.2, self._review)
 
     def status(self) -> Status:
@@ -125,7 +129,7 @@ class Pilot(BaseNode[PilotSettings]):
         if not twist.any():
             return
         refusal = self._refusal or self._link.obstacle()
-        if time.monotonic() - self._born < _NEWBORN:
+        if time.monotonic() - self._first_state < _NEWBORN:
             refusal = refusal or "it was flowing before the pilot started"
         if not np.isfinite(twist).all():
             refusal = "it is not finite"
@@ -138,7 +142,11 @@ class Pilot(BaseNode[PilotSettings]):
             self._link.begin()
 
     def _on_state(self, state: GateState) -> None:
-        twist = self._throttle.twist(self.now(), ready=not state.problem)
+        before, self._last_state = self._last_state, time.monotonic()
+        self._first_state = min(self._first_state, self._last_state)
+        # While the pilot was held up cmd_vel only seemed to pause, and that must start nothing.
+        listening = self._last_state - before < _HELD_UP
+        twist = self._throttle.twist(self.now(), ready=listening and not state.problem)
         if self._goals.walker.walking:
             self._goals.on_state(state)
         elif twist is None or self._model is None or not (twist.any() or any(state.velocity)):
