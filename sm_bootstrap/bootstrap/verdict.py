@@ -37,7 +37,7 @@ def judged(model: Model, case: Case, driven: Array, twist: bool) -> Model:
         return replace(model, verdict="partial", reasons=(*_undriven(model, driven, twist), reason))
     if case.convincing:
         return by_precision(model, driven, twist)
-    reasons = (*_undriven(model, driven, twist), _doubt(case))
+    reasons = (*_undriven(model, driven, twist), _doubt(case, _advice(model, twist)))
     return replace(model, verdict="undetermined", reasons=reasons)
 
 
@@ -68,7 +68,7 @@ def lacking(model: Model, keyframes: Keyframes) -> tuple[str, ...]:
     """Why a log could not be searched at all."""
     if not keyframes.rank:
         return (f"The motors never moved. {LOOPS}",)
-    reason = f"The log is too short. {LOOPS}"
+    reason = f"The log is too short. {_advice(model)}"
     if keyframes.travel[-1] > 100 and not keyframes.streams:
         reason = "No channel senses the world. Record a sensor that depends on where the robot is."
     return (*_undriven(model, keyframes.driven), reason)
@@ -80,7 +80,12 @@ def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ..
     idle = [name for name, row in zip(names, driven, strict=True) if not row.any()]
     reasons = [f"{name} never moved. Drive it as well." for name in idle]
     moving = len(names) - len(idle)
-    if rank == 1 and (moving > 1 or model.group != "SO2" or twist):
+    if len(names) == rank == 1 and model.group != "SO2" and not twist:
+        reasons.append(
+            f"The log has one input ({names[0]}), so the robot keeps to one line or curve. "
+            "If it has other motors or axes, drive and record those as well."
+        )
+    elif rank == 1 and (moving > 1 or model.group != "SO2" or twist):
         how = combination(driven[:, 0], names)
         reasons.append(
             f"The robot was only ever driven one way ({how}), straight or along one curve. "
@@ -117,15 +122,22 @@ def _ganged(driven: Array) -> bool:
     return bool((~repeats).sum() == driven.shape[1])
 
 
-def _doubt(case: Case) -> str:
+def _advice(model: Model, twist: bool = False) -> str:
+    """One input cannot drive a figure of eight."""
+    if len(model.inputs) > 1 or twist:
+        return LOOPS
+    return "If the robot can go right round, let it do so several times."
+
+
+def _doubt(case: Case, advice: str) -> str:
     if case.revisits < CONVINCING:
         return (
             "The log shows no revisits: the robot never came back to a place that it had seen, or "
-            f"its sensors do not tell places apart. {LOOPS}"
+            f"its sensors do not tell places apart. {advice}"
         )
     return (
         "Other turn gains fit the log about as well. That happens when it is short, when the "
-        f"robot only retraces its path, and when it laps a single loop. {LOOPS}"
+        f"robot only retraces its path, and when it laps a single loop. {advice}"
     )
 
 

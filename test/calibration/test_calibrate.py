@@ -140,6 +140,13 @@ def test_straight_driving_names_the_turns_that_are_missing():
     assert model.verdict != "determined" and "Turn left and right" in model.reasons[0]
 
 
+@pytest.mark.parametrize("steps", [12, 300])
+def test_a_robot_on_a_rail_is_not_told_to_steer(steps):
+    reasons = " ".join(calibrate(simulate("R", steps=steps).chain).reasons)
+    assert "one input (u_motor0)" in reasons
+    assert "Turn left" not in reasons and "figures of eight" not in reasons
+
+
 def test_a_tracker_needs_no_revisits():
     inputs = 0.1 + waves(900, 130, 210) * 0.04
     model = calibrate(tracked(inputs @ WHEELS.T, inputs, ("left", "right")))
