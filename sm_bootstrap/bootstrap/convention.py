@@ -1,9 +1,9 @@
 """One frame and length unit to state a matrix in, out of all that fold a chain alike.
 
-The origin is where the inputs translate least, which is the middle of an axle. The x axis is the
-main direction of travel or, where none stands out, that of the first input that translates. The
-translation rows have norm 1, and the last input that turns, turns left. Inputs that name their own
-axes, as those of a Twist do, get the frame closest to what they claim instead.
+The origin is where the inputs translate least, which is midway between two equal wheels. The x axis
+is the main direction of travel or, where none stands out, that of the first input that translates.
+The translation rows have norm 1, and the last input that turns, turns left. Inputs that name their
+own axes, as those of a Twist do, get the frame closest to what they claim instead.
 """
 
 from collections.abc import Callable, Mapping
@@ -39,6 +39,19 @@ def restate(
         return _carried(lambda m: automorphism(m, claim) @ m, matrix, covariance)
     mean, moment = steps.mean(axis=0), steps.T @ steps / len(steps)
     return _carried(lambda m: _conventional(group, m, mean, moment), matrix, covariance)
+
+
+def back_and_forth(mean: float, mean_square: float) -> bool:
+    """Whether steps along an axis cancel so nearly that they leave the front to chance."""
+    return bool(abs(mean) < 0.25 * np.sqrt(mean_square))
+
+
+def positive_end(gains: Array) -> float:
+    """The end of an axis, 1 or -1, that all inputs drive to together, or else the first does.
+
+    ``gains`` is the travel along it, where the translation rows have norm 1.
+    """
+    return float(np.sign(gains.sum() if abs(gains.sum()) > 0.2 else _notable(gains[None])[0, 0]))
 
 
 def origin_part(group: Group, matrix: Array) -> Array:
@@ -109,9 +122,7 @@ def _ahead(travel: Array, mean: Array, moment: Array) -> list[Array]:
     ahead = directions[:, -1]
     # Forward is where the robot mostly went or, if it babbled, where positive inputs take it.
     net, gains = ahead @ travel @ mean, ahead @ travel
-    if abs(net) < 0.25 * np.sqrt(power[-1]):
-        net = gains.sum() if abs(gains.sum()) > 0.2 else _notable(gains[None])[0, 0]
-    return [ahead * np.sign(net)]
+    return [ahead * (positive_end(gains) if back_and_forth(net, power[-1]) else np.sign(net))]
 
 
 def _notable(rows: Array) -> Array:

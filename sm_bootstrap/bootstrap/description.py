@@ -62,7 +62,9 @@ def describe(model: Model) -> Description:
         kind, sentences = _planar(model)
     else:
         kind, sentences = _GROUPS[model.group][0], list(_other_group(model))
-    return Description(kind, (*sentences, *_asides(model)), tuple(_assumptions(model, drive)))
+    return Description(
+        kind, (*sentences, *_asides(model, drive)), tuple(_assumptions(model, drive))
+    )
 
 
 def _wheeled(model: Model, drive: Drive) -> Iterator[str]:
@@ -207,15 +209,22 @@ def _other_group(model: Model) -> Iterator[str]:
         yield "Without turns, a log cannot show how far each independent input moves it."
 
 
-def _asides(model: Model) -> Iterator[str]:
+def _asides(model: Model, drive: Drive | None) -> Iterator[str]:
     idle = [f"`{model.inputs[k]}`" for k in np.flatnonzero(~drives.moving(model))]
     if idle and model.steering is None:
         yield f"No effect was found for {_listed(idle)}."
     if model.lag:
         yield f"Motion {'lags' if model.lag > 0 else 'leads'} the input by {abs(model.lag):.2g} s."
     if model.lidar_pose is not None:
-        x, y, yaw = model.lidar_pose
-        yield f"The lidar is at x = {x:.3f} m, y = {y:.3f} m, facing {math.degrees(yaw):.1f}°."
+        yield _lidar(model.lidar_pose, drive.centre if drive else None)
+
+
+def _lidar(pose: tuple[float, float, float], centre: tuple[float, float] | None) -> str:
+    # Unequal wheels put the origin of the matrix to one side of where a ruler would start.
+    x, y = np.subtract(pose[:2], centre or 0).round(3) + 0.0
+    origin = " from the middle of the axle" if centre else ""
+    yaw = round(math.degrees(pose[2]), 1) + 0.0
+    return f"The lidar is at x = {x:.3f} m, y = {y:.3f} m{origin}, facing {yaw:.1f}°."
 
 
 def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:

@@ -45,6 +45,8 @@ class Drive:
     forward: float = 0.0
     #: The largest departure from equal, evenly spaced wheels, as a share or in radians.
     irregularity: float = 0.0
+    #: On a differential drive: the middle of the axle, in the frame of the matrix.
+    centre: tuple[float, float] | None = None
 
     @property
     def span_name(self) -> str:
@@ -134,7 +136,8 @@ def _differential(matrix: Array, names: list[str]) -> Drive | None:
     left = pivots[1] < (pivots[1].min() + pivots[1].max()) / 2
     if not left.any():
         return None
-    axle = pivots[:, ~left].mean(axis=1) - pivots[:, left].mean(axis=1)
+    left_end, right_end = pivots[:, ~left].mean(axis=1), pivots[:, left].mean(axis=1)
+    axle, (x, y) = left_end - right_end, ((left_end + right_end) / 2).tolist()
     track = float(np.hypot(*axle))
     if max(np.ptp(pivots[:, side], axis=1).max() for side in (left, ~left)) > track / 10:
         return None
@@ -147,7 +150,8 @@ def _differential(matrix: Array, names: list[str]) -> Drive | None:
         )
         for name, on_left, turn in zip(names, left, matrix[2], strict=True)
     )
-    return Drive("differential", tuple(wheels), track, float(np.arctan2(-axle[0], axle[1])))
+    forward = float(np.arctan2(-axle[0], axle[1]))
+    return Drive("differential", tuple(wheels), track, forward, centre=(x, y))
 
 
 def _omni(inverse: Array, turns_left: Array, names: list[str]) -> Drive | None:

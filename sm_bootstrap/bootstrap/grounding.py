@@ -36,14 +36,14 @@ def ground(
     chain = replace(chain, commanded=chain.commanded or (sure and model.lag > 0))
     if chain.steering is not None:
         if not sure or model.steering is None:
-            return _noted(model, "Sensor flow was not used: the steering is not determined.")
+            return model.noted("Sensor flow was not used: the steering is not determined.")
         steps = model.steering.drive(chain)
         chain = replace(chain, inputs=steps, input_names=model.inputs, scheduled=None)
 
     for scan in sorted(scans, key=lambda scan: -len(scan.channels)):
         if flow := scan_flow(chain, scan, lambda stage, done: progress(stage, 0.9 + done / 10)):
             return _fused(model, chain, flow, scan)
-        model = _noted(model, f"Too few laser scans ({scan.name}) matched to use their geometry.")
+        model = model.noted(f"Too few laser scans ({scan.name}) matched to use their geometry.")
     if not has_array:
         return model
 
@@ -68,7 +68,7 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
     used = (name for name, row in zip(chain.input_names, driven, strict=True) if row.any())
     axes = {chain.input_axes.get(name, "vx") for name in used}
     if not axes.issubset(SE2.axes):
-        return _noted(folded, f"The inputs leave the plane, so {source} was not used.")
+        return folded.noted(f"The inputs leave the plane, so {source} was not used.")
     flow = _mapped(flow, np.kron(np.eye(3), driven @ np.linalg.pinv(driven)))
     if chain.commanded:
         flow = flow.less_sure(travel=0.005, turn=0.005)  # A base also needs time to speed up.
@@ -88,12 +88,12 @@ def _fused(folded: Model, chain: Chain, flow: Flow, scan: Scan | None) -> Model:
             )
             return replace(own, verdict="undetermined", reasons=(reason,))
         if scan is None:
-            return _noted(folded, f"The turn gains agree with {source}.")
-        own = _noted(own, "The turn gains agree with those from revisits, and rest on both.")
+            return folded.noted(f"The turn gains agree with {source}.")
+        own = own.noted("The turn gains agree with those from revisits, and rest on both.")
     # Flow sees only the plane. If the folding suspects more, nothing short of a clear fit will do.
     in_doubt = folded.parent.space == 3 and own.verdict != "determined"
     if in_doubt or _RANK[own.verdict] > _RANK[folded.verdict]:
-        return _noted(folded, f"Too little was learned from {source} to use it.")
+        return folded.noted(f"Too little was learned from {source} to use it.")
     return own
 
 
@@ -184,7 +184,7 @@ def _from_ring(model: Model, flow: Flow, claim: Array | None, handed: bool) -> M
         scale="assumed" if claim is None else "input",
         mirror="input" if handed else "assumed",
     )
-    return _noted(model, "The gains come from the flow round a closed ring of channels.")
+    return model.noted("The gains come from the flow round a closed ring of channels.")
 
 
 def _from_scan(
@@ -202,14 +202,16 @@ def _from_scan(
         scale="scan",
         mirror="input" if mirrored else "scan",
         lidar_pose=tuple(pose.tolist()) if placed else None,
+        mount_known=mirrored or scan.upside_down is not None,
     )
     notes = [
         f"The gains, their metres and the mirror come from the laser's geometry ({scan.name})."
     ]
     if placed:
+        centimetres, degrees = np.maximum([100 * np.hypot(x, y), np.degrees(yaw)], 0.001)
         notes.append(
-            f"So does the lidar's pose, with standard errors of {100 * np.hypot(x, y):.1f} cm and "
-            f"{np.degrees(yaw):.1f} degrees."
+            f"So does the lidar's pose, with standard errors of {centimetres:.2g} cm and "
+            f"{degrees:.2g} degrees."
         )
     if len(input_basis(flow.moves)) > 3:
         notes.append("A scan sees only its own plane, so the robot is assumed to stay in it.")
@@ -222,7 +224,7 @@ def _from_scan(
             "The log does not say how the lidar is mounted, so it is assumed to be upright. "
             "If it is upside down, left and right are swapped."
         )
-    return _noted(model, *notes)
+    return model.noted(*notes)
 
 
 def _never_turns(flow: Flow, driven: Array) -> bool:
@@ -241,7 +243,3 @@ def _travels(flow: Flow, driven: Array) -> bool:
 def _mapped(flow: Flow, change: Array) -> Flow:
     matrix = (change @ flow.matrix.ravel()).reshape(flow.matrix.shape)
     return replace(flow, matrix=matrix, covariance=change @ flow.covariance @ change.T)
-
-
-def _noted(model: Model, *notes: str) -> Model:
-    return replace(model, notes=(*model.notes, *notes))

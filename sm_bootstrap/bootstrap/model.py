@@ -1,7 +1,7 @@
 """What a calibration finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -81,6 +81,8 @@ class Model:
     steering: Steering | None = None
     #: ``(x, y, yaw)`` in the body frame, where a laser scan grounds the result.
     lidar_pose: tuple[float, float, float] | None = None
+    #: Whether the log, the user or the inputs showed which way up that lidar is.
+    mount_known: bool = False
     #: The variance that dead reckoning gains on each axis of the body, per unit of ``effort``.
     drift: Array | None = None
     #: A matrix such that ``|effort @ input|`` is about 1 for the step between two keyframes.
@@ -100,10 +102,26 @@ class Model:
     def matrix_std(self) -> Array:
         return np.sqrt(np.diag(self.covariance).clip(0)).reshape(self.matrix.shape)
 
+    def noted(self, *notes: str) -> "Model":
+        return replace(self, notes=(*self.notes, *notes))
+
     def drive(self, chain: Chain) -> Array:
-        """What the matrix multiplies in each row of a chain, after lag and steering."""
+        """What the matrix multiplies in each row of a chain, after lag and steering.
+
+        Inputs are matched by name. A log that names them otherwise is taken in its own order.
+        """
         chain = chain.delayed(self.lag)
-        return self.steering.drive(chain) if self.steering else chain.steps
+        steps, names = chain.steps, chain.input_names
+        if self.steering:
+            steps, names = self.steering.drive(chain), self.steering.columns(names)
+        if len(names) != len(self.inputs):
+            raise InputError(
+                f"the log has the inputs {', '.join(names)}, "
+                f"but the model needs {', '.join(self.inputs)}"
+            )
+        if names != self.inputs and set(names) == set(self.inputs):
+            return steps[:, [names.index(name) for name in self.inputs]]
+        return steps
 
     def trajectory(self, chain: Chain) -> Array:
         """The dead-reckoned pose at every row of a chain."""

@@ -70,6 +70,7 @@ def model_from_record(record: Any) -> Model:
         lag=entries.number("lag"),
         steering=_steering(record["steering"]) if given("steering") else None,
         lidar_pose=tuple(entries.array("lidar_pose", 3).tolist()) if given("lidar_pose") else None,
+        mount_known=record.get("mount_known") is True,
         drift=entries.array("drift", rows) if given("drift") else None,
         effort=entries.array("effort", None, columns) if given("effort") else None,
         notes=entries.texts("notes"),

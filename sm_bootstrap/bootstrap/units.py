@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.convention import back_and_forth, positive_end
 from sm_bootstrap.bootstrap.drives import Drive, gradient, misnamed, recognise, steered_columns
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain
@@ -75,7 +76,7 @@ class Measurements:
         given = {name: value for name, value in vars(self).items() if value is not None}
         if given and model.verdict != "determined":
             note = "The measurements given were not applied, as the motion is not determined."
-            return replace(model, notes=(*model.notes, note))
+            return model.noted(note)
         model = replace(model, settings={**model.settings, **given})
         if self.drives_forward is not None:
             model = sided_as_named(_driving_forward(model, self.drives_forward))
@@ -129,7 +130,7 @@ def in_radians(drive: Drive) -> bool:
 
 def mount_assumed(model: Model) -> bool:
     """Whether the mirror rests on a lidar that may as well be upside down."""
-    return model.mirror == "scan" and any("assumed to be upright" in note for note in model.notes)
+    return model.mirror == "scan" and not model.mount_known
 
 
 def mirrored(model: Model) -> Model:
@@ -147,19 +148,24 @@ def sided_as_named(model: Model) -> Model:
 
 
 def facing_ahead(model: Model, chain: Chain) -> Model:
-    """Babbling goes as far back as forth, so its travel leaves the front to chance.
+    """Give a robot that babbled the convention's front, judged by all of its chain.
 
-    Take the end that the motors drive to when all are positive, or else the first motor does.
+    A search sees only some rows, and those may lean one way by chance.
     """
-    ahead, strongest = model.matrix[0], np.abs(model.matrix[0]).max()
+    ahead = model.matrix[0]
+    if model.verdict != "determined" or model.parent.space == 3 or chain.input_axes:
+        return model
     travel = model.drive(chain) @ ahead
-    if chain.input_axes or not strongest or abs(travel.sum()) > 0.3 * np.abs(travel).sum():
+    if not back_and_forth(travel.mean(), np.square(travel).mean()):
         return model
-    agreed = abs(ahead.sum()) > 0.3 * np.abs(ahead).sum()
-    sign = ahead.sum() if agreed else ahead[np.abs(ahead) > 0.3 * strongest][0]
-    if sign > 0 or model.verdict != "determined" or model.parent.space == 3:
-        return model
-    return _driving_forward(model, model.inputs[ahead.argmin()])
+    backwards = positive_end(ahead / np.linalg.norm(model.matrix[:2])) < 0
+    return _turned_round(model) if backwards else model
+
+
+def _turned_round(model: Model) -> Model:
+    pose = model.lidar_pose
+    behind = pose and (-pose[0], -pose[1], math.remainder(pose[2] + math.pi, math.tau))
+    return replace(_signed(model, -1, -1, 1), lidar_pose=behind)
 
 
 def _signed(model: Model, *rows: int) -> Model:
@@ -174,11 +180,7 @@ def _driving_forward(model: Model, name: str) -> Model:
     speed = model.matrix[0, column]
     if model.parent.space == 3 or abs(speed) <= 3 * model.matrix_std[0, column]:
         raise InputError(f"--drives-forward: {name} does not drive along the x axis of a plane")
-    if speed > 0:
-        return model
-    pose = model.lidar_pose
-    behind = pose and (-pose[0], -pose[1], math.remainder(pose[2] + math.pi, math.tau))
-    return replace(_signed(model, -1, -1, 1), lidar_pose=behind)
+    return model if speed > 0 else _turned_round(model)
 
 
 def _turning_left(model: Model, name: str) -> Model:
@@ -193,8 +195,9 @@ def _turning_left(model: Model, name: str) -> Model:
         if abs(turn) <= 3 * model.matrix_std[2, column]:
             raise InputError(f"--turns-left: {name} does not measurably turn the robot")
     if turn < 0 and model.mirror != "assumed":
-        note = f"By the {model.mirror}, {name} turned the robot right. That was overruled."
-        model = replace(model, notes=(*model.notes, note))
+        model = model.noted(
+            f"By the {model.mirror}, {name} turned the robot right. That was overruled."
+        )
     return replace(mirrored(model) if turn < 0 else model, mirror="user")
 
 
@@ -212,9 +215,11 @@ def _rescaled(model: Model, ruler: Callable[[Model], float]) -> Model:
     translation = (model.matrix * lengths[:, None]).ravel()
     jacobian = np.diag(scales.repeat(len(model.inputs)))
     jacobian += np.outer(translation, gradient(model, ruler))
-    pose, notes = model.lidar_pose, model.notes
+    pose = model.lidar_pose
     if model.scale != "assumed":
-        notes += (f"The length given changed the {model.scale}'s scale by {factor - 1:+.1%}.",)
+        model = model.noted(
+            f"The length given changed the {model.scale}'s scale by {factor - 1:+.1%}."
+        )
     return replace(
         model,
         scale="user",
@@ -222,7 +227,6 @@ def _rescaled(model: Model, ruler: Callable[[Model], float]) -> Model:
         covariance=jacobian @ model.covariance @ jacobian.T,
         drift=None if model.drift is None else model.drift * scales**2,
         lidar_pose=pose and (pose[0] * factor, pose[1] * factor, pose[2]),
-        notes=notes,
     )
 
 
@@ -234,6 +238,10 @@ def _column(option: str, name: str, model: Model) -> int:
 
 
 def _find(option: str, name: str, names: tuple[str, ...]) -> int:
-    if name not in names:
+    if name in names:
+        return names.index(name)
+    # As with the options of a log, the case need not match.
+    alike = [k for k, other in enumerate(names) if other.lower() == str(name).lower()]
+    if len(alike) != 1:
         raise InputError(f"{option} must name one of {', '.join(names)}, not {name!r}")
-    return names.index(name)
+    return alike[0]

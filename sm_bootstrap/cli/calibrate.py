@@ -144,7 +144,7 @@ def _write(files: dict[str, Path], model: Model, chain: Chain, progress: Progres
             from sm_bootstrap.report.calibration import write_report
 
             write_report(files["report"], model, chain, correction=correction, progress=progress)
-        return replace(model, notes=(*model.notes, correction.summary))
+        return model.noted(correction.summary)
     return model
 
 

@@ -11,7 +11,7 @@ from product_robots import differential, model_of
 from sm_bootstrap import InputError, Model, load_calibration, save_calibration
 from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.records import model_from_record, model_record
-from sm_bootstrap.chain import Source
+from sm_bootstrap.chain import Chain, Source
 
 FULL = model_of(
     differential(right=1 / 19),
@@ -23,6 +23,7 @@ FULL = model_of(
     lag=0.3,
     steering=Steering("s", "fixed axle", 1.01, -0.02, 1e-5, np.inf),
     lidar_pose=(0.1, -0.2, 3.0),
+    mount_known=True,
     drift=np.array([1e-9, 2e-9, 3.0]),
     effort=np.eye(2),
     notes=("é # not a comment",),
@@ -81,6 +82,19 @@ def test_the_first_version_still_opens(formats):
     assert model.inputs == ("u_left", "u_right")
     assert model.matrix[2] == pytest.approx([-0.625, 0.625], rel=0.01)
     assert len(model.sources[0].sha256) == 64
+    assert not model.mount_known
+
+
+def test_a_model_finds_its_inputs_in_another_log():
+    model, steps = model_of(differential(), "ab"), np.array([[0.0, 0], [1, 3], [2, -1]])
+
+    def path(inputs, names):
+        return model.trajectory(Chain(inputs, steps, tuple(names), ("x", "y")))
+
+    assert path(steps[:, ::-1], "ba") == pytest.approx(path(steps, "ab"))
+    assert path(steps, "lr") == pytest.approx(path(steps, "ab"))
+    with pytest.raises(InputError, match="has the inputs a, but the model needs a, b"):
+        path(steps[:, :1], "a")
 
 
 def test_a_later_version_is_refused(path):

@@ -26,6 +26,12 @@ def test_a_differential_drive_in_words():
     assert "assumed" not in text
 
 
+def test_the_lidar_is_placed_from_the_middle_of_the_axle():
+    matrix = reframed(differential(right=0.052), shift=(0, 0.004))
+    text = str(describe(model_of(matrix, "ab", lidar_pose=(0.1, 0.0039, -1e-5), **KNOWN)))
+    assert "x = 0.100 m, y = 0.000 m from the middle of the axle, facing 0.0°" in text
+
+
 def test_a_difference_within_the_errors_is_not_claimed():
     text = str(describe(model_of(differential(right=0.0502), "ab", error=0.01)))
     assert "same size to within" in text

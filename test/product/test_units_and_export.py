@@ -5,11 +5,11 @@ import pytest
 import yaml
 from product_robots import differential, mecanum, model_of, omni, reframed
 
-from sm_bootstrap import InputError, calibrate
+from sm_bootstrap import Chain, InputError, calibrate
 from sm_bootstrap.bootstrap.drives import recognise
 from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
-from sm_bootstrap.bootstrap.units import sided_as_named, to_si
+from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named, to_si
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive
 
@@ -79,6 +79,19 @@ def test_an_open_mirror_follows_the_names():
     found = model_of(WHEELS, ("u_right", "u_left"))
     assert recognise(sided_as_named(found)).wheels[0].place == "right"
     assert recognise(sided_as_named(replace(found, mirror="scan"))).wheels[0].place == "left"
+
+
+def test_the_case_of_a_name_need_not_match():
+    model = to_si(model_of(WHEELS, ("Left ticks", "Right ticks")), turns_left="left ticks")
+    assert model.matrix[2] == pytest.approx(-WHEELS[2])
+
+
+def test_a_steered_robot_that_babbled_faces_where_its_wheel_drives():
+    steering = Steering("s", "fixed axle", gain=1.0, offset=0.0)
+    found = model_of([[-3, 0], [0, 0], [0, 0.5]], steering.columns(("a",)), steering=steering)
+    inputs = np.array([[0.0], [1], [-1]])
+    chain = Chain(inputs, inputs, ("a",), ("x",), steering=np.zeros(3), steering_name="s")
+    assert facing_ahead(found, chain).matrix.tolist() == [[3, 0], [0, 0], [0, 0.5]]
 
 
 def test_a_weak_model_is_not_scaled():
@@ -186,7 +199,7 @@ def test_an_unsupported_export_is_refused_and_loses_nothing(tmp_path, matrix, fi
 def test_a_lidar_of_unknown_mount_exports_only_sides_that_are_borne_out(tmp_path):
     chain = Drive(seconds=15).record(RingLidar())
     found = calibrate(replace(chain, scans=(replace(chain.scans[0], upside_down=None),)))
-    unsure = {"scale": found.scale, "mirror": found.mirror, "notes": found.notes}
+    unsure = {"scale": found.scale, "mirror": found.mirror, "mount_known": found.mount_known}
 
     def left_wheels(names, **known):
         model = to_si(model_of(WHEELS, names, **unsure), **known)

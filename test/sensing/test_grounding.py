@@ -57,6 +57,7 @@ def test_a_minute_without_revisits_gives_radii_track_and_lidar_pose():
     assert [wheel.travel for wheel in wheels.wheels] == pytest.approx([0.05] * 2, rel=0.002)
     assert_right(model)
     assert model.mirror == "scan" and any("laser's geometry" in note for note in model.notes)
+    assert model.mount_known and not any(" 0.0 " in note for note in model.notes)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,7 @@ def test_an_upside_down_lidar_is_allowed_for_assumed_or_found_from_a_twist():
     model = grounded(unknown)
     np.testing.assert_allclose(model.matrix[2], -TRUE[2], rtol=0.002)
     assert any("assumed to be upright" in note for note in model.notes)
+    assert not model.mount_known
 
     axes = {"left": "vx", "right": "wz"}
     model = grounded(replace(unknown, inputs=unknown.inputs @ TRUE[[0, 2]].T, input_axes=axes))
