@@ -5,6 +5,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from sm_bootstrap.agents.settings import count, number
 from sm_bootstrap.agents.strategy import Body, Observation, Strategy
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -21,7 +22,7 @@ class Pattern(Strategy):
 
     def __init__(self, body: Body, rng: np.random.Generator, vary: float = 0.0) -> None:
         super().__init__(body, rng)
-        if not 0 <= vary <= 1:
+        if number("vary", vary) > 1:
             raise InputError("vary must be from 0 to 1")
         self.vary = vary
 
@@ -61,9 +62,7 @@ class Returning(Simple):
         self, body: Body, rng: np.random.Generator, vary: float = 0.0, walk: int = 50
     ) -> None:
         super().__init__(body, rng, vary)
-        if walk < 1:
-            raise InputError("walk must be at least 1")
-        self.walk = walk
+        self.walk = count("walk", walk, least=1)
         self._way_back: list[Array] = []
         self._steps = 0
 

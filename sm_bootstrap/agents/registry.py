@@ -37,7 +37,11 @@ def strategy_class(name: str) -> type[Strategy]:
     try:
         found = getattr(import_module(module), attribute, None)
     except ImportError as error:
-        raise InputError(f"cannot load the strategy {name!r}: {error}") from error
+        unfound = error.name in (module, module.partition(".")[0])
+        hint = "; name the module without .py, and put its folder on PYTHONPATH" * unfound
+        raise InputError(f"cannot load the strategy {name!r}: {error}{hint}") from error
+    if found is None:
+        raise InputError(f"cannot load the strategy {name!r}: {module} has no {attribute}")
     if not (isinstance(found, type) and issubclass(found, Strategy)) or isabstract(found):
         raise InputError(f"{name!r} is not a subclass of sm_bootstrap.Strategy with an act method")
     return found

@@ -55,7 +55,7 @@ def command(
         raise click.UsageError(
             "--hold ends with no result, so it takes no --navigate, --report or --json"
         )
-    check_outputs([report])
+    check_outputs([report], settings=[options["robot"], params_file])
     values = {"autostart": True} | parameter_values(assignments, **options)
     with ExitStack() as stack:
         if not hold:

@@ -43,6 +43,11 @@ class _Commands(click.Group):
             return None
         return import_module(f"{__package__}.{cmd_name}").command
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            raise InputError(f"there is no command {args[0]!r}; choose from {', '.join(COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _expected_errors():
             return super().parse_args(ctx, args or ["--help"])

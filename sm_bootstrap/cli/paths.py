@@ -11,19 +11,24 @@ from sm_bootstrap.errors import InputError
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
-def check_outputs(outputs: Iterable[str | Path | None], logs: Iterable[str | Path] = ()) -> None:
-    """Refuse a file that cannot be written, is named twice, or is part of a recording."""
+def check_outputs(
+    outputs: Iterable[str | Path | None],
+    logs: Iterable[str | Path] = (),
+    settings: Iterable[str | Path | None] = (),
+) -> None:
+    """Refuse a file that cannot be written, is named twice, or is read as a log or as settings."""
     read = [Path(os.path.realpath(log)) for log in logs]
-    taken = set()
+    files = (Path(os.path.realpath(file)) for file in filter(None, settings))
+    taken = {file: "it is also being read" for file in files if os.access(file, os.F_OK)}
     for output in filter(None, outputs):
         target = Path(os.path.realpath(output))
         try:
-            cause = "it is named for two outputs" if target in taken else _obstacle(target, read)
+            cause = taken.get(target) or _obstacle(target, read)
         except OSError as error:
             cause = error.strerror
         if cause:
             raise InputError(f"cannot write {output}: {cause}")
-        taken.add(target)
+        taken[target] = "it is named for two outputs"
 
 
 def _obstacle(target: Path, logs: list[Path]) -> str | None:

@@ -76,10 +76,10 @@ def command(
     from sm_bootstrap.sim.nuisances import disturb, map_commands
     from sm_bootstrap.sim.simulate import simulate
 
-    check_outputs([output, trajectory])
+    check_outputs([output, trajectory], settings=[options["robot"]])
     with progress_bar("simulating") as progress:
-        run = simulate(sensors=sensors or None, progress=progress, **options)
-        chain, matrix = disturb(run.chain, nuisances, options["seed"]), run.matrix
+        run = simulate(sensors=_split(sensors) or None, progress=progress, **options)
+        chain, matrix = disturb(run.chain, _split(nuisances), options["seed"]), run.matrix
         if command_map is not None:
             mixing = as_matrix([row.split(",") for row in command_map.split(";")])
             chain, matrix = map_commands(chain, mixing), matrix @ np.linalg.inv(mixing)
@@ -99,3 +99,8 @@ def command(
     click.echo(f"The {'true' if exact else 'nominal'} motion, per unit of each input:")
     columns = zip(chain.input_names, matrix.T.round(12) + 0.0, strict=True)
     print_table(("input", *run.group.axes), ([n, *(f"{v:.4g}" for v in c)] for n, c in columns))
+
+
+def _split(values: tuple[str, ...]) -> list[str]:
+    """As with the options of a log, names may be separated by commas."""
+    return [name.strip() for value in values for name in value.split(",")]

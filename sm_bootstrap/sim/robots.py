@@ -75,19 +75,23 @@ def make_robot(robot: RobotLike) -> Robot:
         if not index.isdecimal() or int(index) >= len(hypotheses):
             raise InputError(f"choose a robot from {name}:0 to {name}:{len(hypotheses) - 1}")
         return make_robot(hypotheses[int(index)])
-    if not Path(robot).is_file():
+    if not Path(robot).is_file() and Path(robot).suffix not in (".yaml", ".yml"):
         choices = ", ".join([*DRIVES, *SUBGROUPS])
         raise InputError(
             f"unknown robot '{robot}'; give a YAML file, SET:INDEX or one of {choices}"
         )
     with reading(robot) as content:
-        return _drive(content) if "drive" in content else make_robot(parse_hypothesis(content))
+        if "drive" in content:
+            return _drive(content)
+        if "matrix" not in content:
+            raise InputError(f"a robot needs a matrix, or a drive: {', '.join(DRIVES)}")
+        return make_robot(parse_hypothesis(content))
 
 
 def _drive(content: dict[str, Any]) -> Robot:
     name = content.pop("drive")
     if not isinstance(name, str) or name not in DRIVES:
-        raise InputError(f"drive must be one of {', '.join(DRIVES)}")
+        raise InputError(f"drive must be one of {', '.join(DRIVES)}, not {str(name)[:40]!r}")
     check_keys(content, signature(DRIVES[name]).parameters)
     lengths = {key: as_number(value) for key, value in content.items()}
     if any(length <= 0 for length in lengths.values()):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sm_bootstrap.bootstrap.compare import spatial
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.groups import SE3
 from sm_bootstrap.sim.arrays import ARRAY_SENSORS
 from sm_bootstrap.sim.robots import RobotLike, make_robot
 from sm_bootstrap.sim.sensors import PUBLISHED_SENSORS, Sensor, read_all
@@ -50,10 +50,8 @@ class Simulator:
         self.sensors = make_sensors(sensors)
         self.channels = tuple(name for sensor in self.sensors for name in sensor.names)
         self.actuator_noise, self.sensor_noise, self.seed = actuator_noise, sensor_noise, seed
-        group = self.robot.group
         # Everything moves on SE(3), so that the geometry is compiled once.
-        self._matrix = np.zeros((SE3.dimension, len(self.robot.inputs)))
-        self._matrix[[SE3.axes.index(axis) for axis in group.axes]] = self.robot.matrix
+        self._matrix = spatial(self.robot.matrix)
         self._start = start
         self.reset()
 
@@ -87,7 +85,7 @@ class Simulator:
         control = np.asarray(control, float)
         if control.shape != self._matrix.shape[1:]:
             raise InputError(
-                f"a control needs {self._matrix.shape[1]} numbers, not {control.shape}"
+                f"a control needs {self._matrix.shape[1]} numbers, not shape {control.shape}"
             )
         noisy = control
         if self.actuator_noise:

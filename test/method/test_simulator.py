@@ -121,8 +121,13 @@ def test_a_user_strategy_is_loaded_by_name_and_may_stop():
         ({"robot": "se3_holonomic:15"}, "se3_holonomic:14"),
         ({"robot": np.eye(4)}, "3 rows"),
         ({"pattern": "pathlib:Path"}, "not a subclass"),
+        ({"pattern": "pathlib:Zigzag"}, "pathlib has no Zigzag"),
+        ({"pattern": "zigzag.py:Zigzag"}, "without .py.*PYTHONPATH"),
+        ({"robot": "tank.yaml"}, "tank.yaml: No such file"),
         ({"pattern": "zigzag"}, "unknown strategy"),
         ({"settings": {"speed": 1}}, "speed"),
+        ({"settings": {"vary": "much"}}, "vary must be a finite number"),
+        ({"pattern": "R", "settings": {"walk": 2.5}}, "walk must be a whole number"),
         ({"noise": np.nan}, "noise"),
         ({"step": 0}, "step"),
         ({"step": 1e9}, "less than"),
@@ -138,13 +143,30 @@ def test_bad_settings_are_named(options, cause):
 
 
 def test_the_command_writes_the_chain_that_python_gives(cli):
-    assert (
-        cli(
-            "simulate", "-o", "a.csv", "--robot", "mecanum", "--noise", 0.1, "--steps", 30
-        ).returncode
-        == 0
-    )
+    result = cli("simulate", "-o", "a.csv", "--robot", "mecanum", "--noise", 0.1, "--steps", 30)
+    assert result.returncode == 0
     read, made = load_log("a.csv"), simulate("mecanum", steps=30, noise=0.1).chain
     assert read.input_names == made.input_names
     np.testing.assert_array_equal(read.samples, made.samples)
     np.testing.assert_array_equal(read.inputs, made.inputs)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("track: 1", "a matrix, or a drive"), ("drive: Mecanum", "not 'Mecanum'")]
+)
+def test_a_robot_file_says_what_it_lacks(tmp_path, text, cause):
+    (tmp_path / "robot.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        make_robot(tmp_path / "robot.yaml")
+
+
+def test_the_command_does_not_write_over_its_robot(cli, tmp_path):
+    (tmp_path / "robot.yaml").write_text("drive: mecanum")
+    result = cli("simulate", "-o", "robot.yaml", "--robot", "./robot.yaml")
+    assert result.returncode == 2 and "being read" in result.stderr
+    assert (tmp_path / "robot.yaml").read_text() == "drive: mecanum"
+
+
+def test_sensors_may_be_listed_with_commas(cli):
+    cli("simulate", "-o", "a.csv", "--sensor", "light,range", "--steps", 3)
+    assert load_log("a.csv").channel_names == ("s_light", "s_range")

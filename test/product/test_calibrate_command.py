@@ -112,6 +112,11 @@ def test_bad_input_is_one_line_before_any_search(cli, walk, monkeypatch, argumen
     assert walk.read_bytes() == content
 
 
+def test_a_misspelt_command_lists_the_others(cli):
+    result = cli("calbrate", "walk.csv")
+    assert result.returncode == 2 and ", ".join(COMMANDS) in result.stderr
+
+
 def test_ctrl_c_is_quiet(cli, walk, monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
