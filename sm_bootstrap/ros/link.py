@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from rclpy.qos import QoSProfile
 from std_msgs.msg import Float64MultiArray, String
 
 from sm_bootstrap.common import Array
@@ -20,11 +21,13 @@ _MEMORY = 2.0
 class GateWatch:
     """Passes on the states of this node's own gate, and of no other."""
 
-    def __init__(self, node: BaseNode, on_state: Callable[[GateState], None]) -> None:
+    def __init__(
+        self, node: BaseNode, on_state: Callable[[GateState], None], qos: QoSProfile = STREAM
+    ) -> None:
         self._node, self._on_state = node, on_state
         self.state: GateState | None = None
         self._heard = self._stranger_heard = -math.inf
-        node.create_subscription(String, "gate/state", self._receive, STREAM)
+        node.create_subscription(String, "gate/state", self._receive, qos)
 
     @property
     def alive(self) -> bool:
@@ -52,6 +55,9 @@ class GateLink(GateWatch):
             if self.driving and (overtaken or state.permit != self._permit):
                 self._permit = ""
                 on_end(f"{state.source} is driving" if overtaken else state.stopped)
+            # A simulation that started by itself may have been quicker than discovery.
+            if state.simulation and (crowding := self._crowding()):
+                self.end(crowding)
             on_state(state)
 
         super().__init__(node, check)
@@ -63,9 +69,8 @@ class GateLink(GateWatch):
 
     def obstacle(self) -> str:
         """Why a drive cannot begin now, or nothing."""
-        # A call meant for a simulation would reach the nodes of a robot in its namespace as well.
-        if time.monotonic() - self._stranger_heard < _MEMORY:
-            return f"another robot or simulation uses the namespace {self._node.get_namespace()}"
+        if crowding := self._crowding():
+            return crowding
         if self.state is None or not self.alive or not self._requests.get_subscription_count():
             return "the gate is not running"
         if self.state.source not in ("", self._node.get_name()):
@@ -89,6 +94,12 @@ class GateLink(GateWatch):
             self._send(None, reason)
             self._permit = ""
             self._on_end(reason)
+
+    def _crowding(self) -> str:
+        """A call meant for a simulation would reach the nodes of a robot in its namespace too."""
+        if time.monotonic() - self._stranger_heard < _MEMORY:
+            return f"another robot or simulation uses the namespace {self._node.get_namespace()}"
+        return ""
 
     def _send(self, velocity: list[float] | None, reason: str = "") -> None:
         simulation, time = self._node.settings.simulation, self.state.time if self.state else 0.0

@@ -43,6 +43,8 @@ Settings = TypeVar("Settings", bound=Shared)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 #: Reliable, and deep enough that a node that is starved of the processor loses nothing.
 STREAM = QoSProfile(depth=1000)
+#: A simulation's last ticks, kept for a mapper that comes back.
+HISTORY = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 #: Real seconds that nodes which were started together may take to find each other.
 _CONNECTING = 5.0

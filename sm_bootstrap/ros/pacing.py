@@ -11,8 +11,8 @@ from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control.interlock import Interlock
 from sm_bootstrap.ros.control.protocol import INSTANT, Request, encode
 from sm_bootstrap.ros.motors import Motors
-from sm_bootstrap.ros.node import LATCHED, STREAM, BaseNode
-from sm_bootstrap.ros.settings import WORLD_FEEDBACK, GateSettings
+from sm_bootstrap.ros.node import HISTORY, LATCHED, STREAM, BaseNode
+from sm_bootstrap.ros.settings import WORLD_TICK, GateSettings
 
 #: Seconds for which zeros follow a drive. After that the topic is left to others.
 _AFTERMATH = 1.0
@@ -24,7 +24,8 @@ class Pace(ABC):
     def __init__(self, node: BaseNode[GateSettings], motors: Motors) -> None:
         self._node, self._motors = node, motors
         self.lock = Interlock(node.settings)
-        self._state = node.create_publisher(String, "~/state", STREAM)
+        qos = HISTORY if node.settings.simulation else STREAM
+        self._state = node.create_publisher(String, "~/state", qos)
         self._source, self._reported = "", time.monotonic()
 
     @abstractmethod
@@ -100,7 +101,7 @@ class LockStep(Pace):
         self._time = 0.0
         #: When the world began to wait for a command; None while it has one.
         self._due_since: float | None = None
-        node.create_subscription(JointState, WORLD_FEEDBACK, self._on_tick, LATCHED)
+        node.create_subscription(JointState, WORLD_TICK, self._on_tick, LATCHED)
         node.every(0.1, self._keep_time)
 
     def now(self) -> float:

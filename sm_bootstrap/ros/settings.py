@@ -14,6 +14,8 @@ from sm_bootstrap.ros.parameters import parameter
 #: The only topic on which a simulation sends commands. No driver listens there.
 WORLD_COMMANDS = "world/commands"
 WORLD_FEEDBACK = "world/joint_states"
+#: The feedback once more, without its history: the tick that the world is waiting in.
+WORLD_TICK = "world/tick"
 
 CALIBRATION = "calibration.yaml"
 #: The babbler's parameters that start with this go to its strategy.

@@ -20,9 +20,14 @@ class Taps:
     """Calls ``callback(topic, message)`` from the moment that each topic has a publisher."""
 
     def __init__(
-        self, node: BaseNode, topics: Sequence[str], callback: Callable[[str, Any], None]
+        self,
+        node: BaseNode,
+        topics: Sequence[str],
+        callback: Callable[[str, Any], None],
+        in_simulation: QoSProfile = STREAM,
     ) -> None:
         self._node, self._callback = node, callback
+        self._qos = in_simulation if node.settings.simulation else _SENSOR_DATA
         self._arrivals: dict[str, deque[float]] = {topic: deque(maxlen=20) for topic in topics}
         self._subscriptions: dict[str, tuple[str, Any]] = {}
         self._unreadable: dict[str, str] = {}
@@ -88,8 +93,7 @@ class Taps:
             self._arrivals[topic].append(time.monotonic())
             self._callback(topic, message)
 
-        qos = STREAM if self._node.settings.simulation else _SENSOR_DATA
-        subscription = self._node.create_subscription(message_class, topic, receive, qos)
+        subscription = self._node.create_subscription(message_class, topic, receive, self._qos)
         self._subscriptions[topic] = kind, subscription
 
 

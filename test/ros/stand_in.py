@@ -110,7 +110,8 @@ class Base:
         self.time, self.ticks = self.time + TICK, self.ticks + 1
         turned = self.speeds * TICK
         self.angles = self.angles + turned
-        grip = 1 - self._ground.uniform(0, 2 * self.slip, len(turned))
+        # Standing draws no slip, so that a run does not depend on how long its nodes took to start.
+        grip = 1 - self._ground.uniform(0, 2 * self.slip, len(turned)) if turned.any() else 1
         self.pose = arc(self.pose, self.matrix @ (turned * grip))
         self.path.append(self.pose)
         if "clock" not in self.silent:

@@ -222,10 +222,13 @@ def test_the_pilot_refuses_assumptions_and_stops_with_its_stream(start, tmp_path
     assert not client.node.count_publishers("/sm_bootstrap/odom")
     client.set("pilot", "turns_left", "wz")
     client.wait(lambda: "interrupted" in client.statuses["pilot"].message, 60)
-    # A pilot that is held up must not take its own deafness for a pause in the stream.
+    # A pilot that was held up may hear the gate before the stream, which is no pause in that.
     rig.send("pilot", signal.SIGSTOP)()
+    stream.cancel()
     client.spin_for(1.2)
     rig.send("pilot", signal.SIGCONT)()
+    client.spin_for(0.15)
+    stream.reset()
     client.spin_for(0.8)
     assert not any(speeds.any() for _, speeds, _ in base.commands)
 

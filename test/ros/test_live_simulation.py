@@ -22,6 +22,7 @@ from visualization_msgs.msg import MarkerArray
 from sm_bootstrap import InputError, load_log, simulate
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.ros import graph
+from sm_bootstrap.ros.trials.soak import Witness, audit
 from sm_bootstrap.sim.simulator import Simulator
 
 #: Long enough for the first compilation on a busy machine.
@@ -168,6 +169,29 @@ def test_a_robot_in_space_and_a_killed_mapper(start):
     client.call("babbler/start")
     client.wait(lambda: len(load_log(log).starts) == 2 and len(load_log(log)) > 150, SLOW)
     assert log.read_bytes().startswith(before) and load_log(log).starts == (0, 101)
+
+
+def test_a_mapper_that_is_killed_in_mid_step_loses_and_doubles_nothing(start):
+    values = {"pattern": "S", "steps": 0}
+    processes, client = start(graph.simulation(values).without("bootstrap", "pilot"))
+    witness = Witness(client)
+    witness.babble(100)
+    client.call("babbler/stop")
+    witness.wait_for_the_log()
+    # After this, the times in the log no longer tell its rows apart.
+    client.call("world/reset")
+    witness.babble(50)
+    processes.running["mapper"].kill()
+    processes.running["mapper"].wait()
+    processes.start("mapper")
+    witness.babble(50)
+    client.call("babbler/stop")
+    witness.wait_for_the_log()
+    chain = load_log(processes.graph.directory / "log1.csv")
+    found = audit(witness.steps, chain)
+    assert found.pop("steps") >= 200 and found.pop("segments") == 3 and not any(found.values())
+    cut_short = np.abs(chain.scheduled - chain.inputs).max(axis=1) > 1e-6
+    assert cut_short.any() and (cut_short == chain.blocked).all()
 
 
 def test_learning_rates_change_while_a_body_with_physics_rolls(start):

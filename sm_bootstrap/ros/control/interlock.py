@@ -1,6 +1,7 @@
 """The gate's decisions: who may drive, how fast, and when everything stops."""
 
 import math
+import time
 from collections.abc import Sequence
 from uuid import uuid4
 
@@ -120,6 +121,7 @@ class Interlock:
         state = GateState(
             simulation=self.settings.simulation,
             time=self._now,
+            issued=time.monotonic(),
             period=1 / self.settings.rate,
             motors=self.motors,
             limits=self.limits.tolist(),

@@ -23,6 +23,8 @@ INSTANT = 1e-6
 class GateState:
     simulation: str
     time: float
+    #: By ``time.monotonic``. A simulation's nodes share it, and so can tell history from news.
+    issued: float
     #: Seconds from one state to the next.
     period: float
     motors: list[str]

@@ -15,7 +15,9 @@ from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
 from sm_bootstrap.ros.settings import MapperSettings, Wiring
 
 #: Seconds for which a topic that is behind is waited for. In lock-step none is ever lost.
-_PATIENCE, _LOCK_STEP_PATIENCE = 0.5, 1000.0
+_PATIENCE, _LOCK_STEP_PATIENCE = 0.5, math.inf
+#: How many of the gate's states are kept for rows still to come; more than a simulation's history.
+_STATES_KEPT = 2000
 
 
 def make_assembler(wiring: Wiring, sensors: bool = True, shortest_step: float = 0.0) -> Assembler:
@@ -67,7 +69,8 @@ class Recorder:
         for motor, increment in zip(state.motors, state.sent, strict=True):
             track = self._sent.setdefault(motor, Track())
             track.add_step(state.time, increment, after_gap=False)
-            track.at(state.time - 60)  # Forgets what no row has asked for.
+            if len(track.knots) > _STATES_KEPT:
+                track.knots.popleft()
         if state.blocked:
             self._blocks.append(state.time)
 
@@ -116,7 +119,7 @@ class Recorder:
         time = row.time + self._offset
         while self._blocks and self._blocks[0] <= time + INSTANT:
             self._blocks.popleft()
-            row.blocked = True
+            row.blocked = not row.starts_segment
         totals = {m: total[0] for m, track in self._sent.items() if (total := track.at(time))}
         before, self._sent_before = self._sent_before, totals
         names = self._names(row)

@@ -1,6 +1,7 @@
 """``mapper``: writes the chain to disk as it grows, and shows the map that it folds into."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ from std_msgs.msg import Float64MultiArray, String
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.journal import Journal
+from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control.catch_up import Arrival, CatchUp
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.control.recorder import Recorder
 from sm_bootstrap.ros.link import GateWatch
 from sm_bootstrap.ros.map_view import MapView
-from sm_bootstrap.ros.node import ERROR, LATCHED, OK, STREAM, WARN, BaseNode, Status, run
+from sm_bootstrap.ros.node import ERROR, HISTORY, LATCHED, OK, STREAM, WARN, BaseNode, Status, run
 from sm_bootstrap.ros.settings import MapperSettings
 from sm_bootstrap.ros.taps import Taps
 
@@ -34,8 +37,10 @@ class Mapper(BaseNode[MapperSettings]):
         # The transforms say whether a lidar is upside down, and so which way is left.
         self._mounts: list[Any] = []
         self._begin(self._log_path(fresh=False))
-        self._gate = GateWatch(self, self._on_state)
-        self._taps = Taps(self, (*self.settings.inputs, *self.settings.sensors), self._on_data)
+        self._catch_up = CatchUp(self._last_logged()) if self.settings.simulation else None
+        self._gate = GateWatch(self, self._on_state, HISTORY if self._catch_up else STREAM)
+        topics = (*self.settings.inputs, *self.settings.sensors)
+        self._taps = Taps(self, topics, self._on_data, in_simulation=HISTORY)
         if messages.TFMessage:
             self.create_subscription(messages.TFMessage, "/tf_static", self._on_mounts, _STATIC)
         self.serve("save", self._save)
@@ -63,6 +68,14 @@ class Mapper(BaseNode[MapperSettings]):
             number += 1
         return self.settings.path(f"log{number}.csv")
 
+    def _last_logged(self) -> float:
+        """The time of the last row that any mapper wrote in this folder, or zero."""
+        logs = sorted(self.settings.path("").glob("log*.csv"), key=lambda log: log.stat().st_mtime)
+        with suppress(InputError):
+            if logs and (times := load_log(logs[-1]).times) is not None:
+                return float(times[-1])
+        return 0.0
+
     def _begin(self, log: Path) -> None:
         self._recorder = Recorder(self.settings, Journal(log))
         for message in self._mounts:
@@ -75,18 +88,15 @@ class Mapper(BaseNode[MapperSettings]):
         self._view.show_log(self._announced)
 
     def _on_data(self, topic: str, message: Any) -> None:
-        if (
-            self.settings.simulation
-            and not self.settings.motors
-            and topic in self.settings.feedback
-        ):
-            # Only the world knows its motors. Their order is that of a hypothesis' columns.
-            self.settings = replace(self.settings, motors=tuple(message.name))
-            self._begin(self._recorder.journal.path)
-        try:
-            self._recorder.on_message(topic, message, self.received(message))
-        except InputError as error:
-            self._complain(error)
+        arrival = topic, message, self.received(message)
+        self._take(self._catch_up.on_message(arrival) if self._catch_up else [arrival])
+
+    def _take(self, arrivals: list[Arrival]) -> None:
+        for arrival in arrivals:
+            try:
+                self._recorder.on_message(*arrival)
+            except InputError as error:
+                self._complain(error)
         self._record()
 
     def _on_mounts(self, message: Any) -> None:
@@ -94,8 +104,12 @@ class Mapper(BaseNode[MapperSettings]):
         self._recorder.on_message("/tf_static", message, 0.0)
 
     def _on_state(self, state: GateState) -> None:
+        if self.settings.simulation and state.motors and not self.settings.motors:
+            # Only the world knows its motors. Their order is that of a hypothesis' columns.
+            self.settings = replace(self.settings, motors=tuple(state.motors))
+            self._begin(self._recorder.journal.path)
         self._recorder.on_state(state)
-        self._record()
+        self._take(self._catch_up.on_state(state) if self._catch_up else [])
 
     def _record(self, wait: bool = True) -> None:
         try:

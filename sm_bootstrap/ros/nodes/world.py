@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 import numpy as np
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Illuminance, JointState, LaserScan, Temperature
 from std_msgs.msg import Float64MultiArray, Header
@@ -15,14 +14,12 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.experiments import floor_plans
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.motors import tick_label
-from sm_bootstrap.ros.node import OK, STREAM, BaseNode, Status, run
-from sm_bootstrap.ros.settings import WORLD_COMMANDS, WORLD_FEEDBACK, WorldSettings
+from sm_bootstrap.ros.node import HISTORY, LATCHED, OK, STREAM, BaseNode, Status, run
+from sm_bootstrap.ros.settings import WORLD_COMMANDS, WORLD_FEEDBACK, WORLD_TICK, WorldSettings
 from sm_bootstrap.sim.simulate import make_simulator
 
 #: Simulated time begins here, since a stamp of zero means that a driver has no clock.
 _FIRST_TIME = 1.0
-#: A gate that starts late finds the tick that the world is waiting in.
-_FEEDBACK = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class World(BaseNode[WorldSettings]):
@@ -48,8 +45,8 @@ class World(BaseNode[WorldSettings]):
         # Compile before the first tick.
         self._simulator.move(np.zeros(len(self._simulator.robot.inputs)))
         self._clock_out = self.create_publisher(Clock, "/clock", 10)
-        self._feedback = self.create_publisher(JointState, WORLD_FEEDBACK, _FEEDBACK)
-        self._sensors: dict[str, Any] = {}
+        self._tick_out = self.create_publisher(JointState, WORLD_TICK, LATCHED)
+        self._outputs: dict[str, Any] = {}
         self._reset()
         self.create_subscription(Float64MultiArray, WORLD_COMMANDS, self._on_command, STREAM)
         self.serve("reset", self._reset)
@@ -63,6 +60,9 @@ class World(BaseNode[WorldSettings]):
 
     def _reset(self) -> str:
         """The clock jumps back too, which stops the gate and starts a new segment of the log."""
+        # In a history that spanned the jump, one stamp would name two ticks.
+        while self._outputs:
+            self.destroy_publisher(self._outputs.popitem()[1])
         self._simulator.reset()
         self._ticks, self._next_tick = 0, 0.0
         self._position = np.zeros(len(self._simulator.robot.inputs))
@@ -94,14 +94,18 @@ class World(BaseNode[WorldSettings]):
         self._clock_out.publish(Clock(clock=header.stamp))
         first = 0
         for topic, (names, scan) in zip(self.settings.sensors, self._layout, strict=True):
-            message = _reading(header, names, scan, self._sample[first : first + len(names)])
+            values = self._sample[first : first + len(names)]
+            self._send(topic, _reading(header, names, scan, values))
             first += len(names)
-            if topic not in self._sensors:
-                self._sensors[topic] = self.create_publisher(type(message), topic, STREAM)
-            self._sensors[topic].publish(message)
         feedback = JointState(header=header, name=self._simulator.robot.inputs)
         feedback.position, feedback.velocity = map(messages.doubles, (self._position, velocity))
-        self._feedback.publish(feedback)
+        self._send(WORLD_FEEDBACK, feedback)
+        self._tick_out.publish(feedback)
+
+    def _send(self, topic: str, message: Any) -> None:
+        if topic not in self._outputs:
+            self._outputs[topic] = self.create_publisher(type(message), topic, HISTORY)
+        self._outputs[topic].publish(message)
 
 
 def _floor(settings: WorldSettings) -> dict[str, Any]:

@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
 
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.ros import graph, messages
 from sm_bootstrap.ros.client import Client, connect
+from sm_bootstrap.ros.control.protocol import Sensed
+from sm_bootstrap.ros.node import HISTORY, STREAM
 from sm_bootstrap.ros.processes import Processes
 from sm_bootstrap.ros.trials.usage import usage
 
@@ -28,12 +31,12 @@ def _step(time: float, executed: Array) -> Step:
 
 
 class Witness:
-    """Listens to the world itself, and keeps the robot babbling."""
+    """Listens to the world itself, from its first tick, and keeps the robot babbling."""
 
     def __init__(self, client: Client) -> None:
-        self._client, self._time, self._resets = client, 0.0, 0
+        self._client, self._time = client, 0.0
         self.steps: list[Step] = []
-        client.node.create_subscription(JointState, "world/joint_states", self._on_tick, 1000)
+        client.node.create_subscription(JointState, "world/joint_states", self._on_tick, HISTORY)
 
     def babble(self, steps: int) -> None:
         client, goal = self._client, len(self.steps) + steps
@@ -43,14 +46,16 @@ class Witness:
                 return
         raise TimeoutError(f"the graph did not recover: {client.statuses}")
 
-    def find_new_world(self) -> None:
-        """The nodes may find a restarted world first, and its steps would then go unwitnessed."""
-        resets = self._resets
-        self._client.wait(lambda: self._resets > resets, _PATIENCE)
+    def wait_for_the_log(self) -> None:
+        """After a stop, until the world has stood for some ticks and the mapper has seen that."""
+        client = self._client
+        rows = client.latest(Float64MultiArray, "mapper/rows", STREAM)
+        client.wait(lambda: rows and self._time - 3 >= self.steps[-1][0], _PATIENCE)
+        stood = self._time
+        client.wait(lambda: Sensed.from_numbers(np.array(rows[0].data)).stamp >= stood, _PATIENCE)
 
     def _on_tick(self, feedback: JointState) -> None:
-        earlier, self._time = self._time, messages.seconds(feedback.header.stamp)
-        self._resets += self._time < earlier
+        self._time = messages.seconds(feedback.header.stamp)
         if any(feedback.velocity):
             self.steps.append(_step(self._time, np.asarray(feedback.velocity)))
 
@@ -88,8 +93,6 @@ def measure(kills: int, seed: int, directory: str) -> dict[str, Any]:
             processes.running[node].wait()
             processes.start(node)
             killed[node] += 1
-            if node == "world":
-                witness.find_new_world()
 
         def usages(steps: int) -> dict[str, Any]:
             witness.babble(steps)
@@ -98,7 +101,7 @@ def measure(kills: int, seed: int, directory: str) -> dict[str, Any]:
         calm = 100 * kills
         before, after = usages(2000), usages(calm)
         client.call("babbler/stop", _PATIENCE)
-        client.spin_for(3)
+        witness.wait_for_the_log()
     growth = {
         node: {
             "kills": killed[node],
