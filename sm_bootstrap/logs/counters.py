@@ -34,6 +34,14 @@ def wrap_note(name: str, period: float) -> str:
     return f"{name} wraps at {period:.10g} and was unwrapped."
 
 
+def is_running_total(readings: Array) -> bool:
+    """Whether a column climbs or falls from end to end, as no motor's steps do."""
+    values = readings[np.isfinite(readings)]
+    if len(values) < 2 * _SETTLED or values.min() == values.max():
+        return False
+    return bool(abs(np.corrcoef(values / np.abs(values).max(), np.arange(len(values)))[0, 1]) > 0.9)
+
+
 class Counter:
     """One cumulative reading, followed as it arrives."""
 
@@ -68,11 +76,8 @@ class Counter:
 
 def counter_steps(readings: Array) -> tuple[Array, float | None]:
     """What ``Counter`` does, with the whole column in view: the steps, and the period if any."""
-    steps = np.diff(readings, prepend=readings[:1])
-    low, high = readings.min(), readings.max()
-    crossings = 2 * np.abs(steps) > high - low
-    pace = np.abs(steps[~crossings]).max()
-    found = None
+    steps, crossings, pace = _jumps(readings)
+    low, high, found = readings.min(), readings.max(), None
     for row in np.flatnonzero(crossings):
         if period := wrap_period(steps[row], low, high, pace):
             found = period
@@ -86,6 +91,13 @@ def counter_steps(readings: Array) -> tuple[Array, float | None]:
     return steps, found
 
 
+def _jumps(readings: Array) -> tuple[Array, Array, float]:
+    """The steps, which of them cross most of the range, and the largest of the others."""
+    steps = np.diff(readings, prepend=readings[:1])
+    crossings = 2 * np.abs(steps) > np.ptp(readings)
+    return steps, crossings, np.abs(steps[~crossings]).max()
+
+
 def _continues(step: float, neighbour: float) -> bool:
     """Real speed gives a like step next to this one; a restart or a glitch does not."""
     return neighbour / step > 1 / _LEAP
@@ -93,13 +105,10 @@ def _continues(step: float, neighbour: float) -> bool:
 
 def continuous_level(readings: Array) -> tuple[Array, float | None]:
     """An absolute encoder without its wraps, in the turn nearest zero; and its period, if any."""
-    steps = np.diff(readings, prepend=readings[:1])
-    low, high = readings.min(), readings.max()
-    crossings = 2 * np.abs(steps) > high - low
+    steps, crossings, pace = _jumps(readings)
     if not crossings.any():
         return readings, None
-    pace = np.abs(steps[~crossings]).max()
-    period = wrap_period(np.abs(steps).max(), low, high, pace)
+    period = wrap_period(np.abs(steps).max(), readings.min(), readings.max(), pace)
     # A level that is set anew at each step leaps too, but by any amount.
     if not period or (np.abs(np.abs(steps) - period / 2) < period / 3).any():
         return readings, None

@@ -1,5 +1,6 @@
 """From the columns of a CSV file to a chain, with one chain row for each row of the file."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs import details
-from sm_bootstrap.logs.counters import continuous_level, counter_steps, wrap_note
+from sm_bootstrap.logs.counters import continuous_level, counter_steps, is_running_total, wrap_note
 from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
@@ -19,6 +20,9 @@ from sm_bootstrap.logs.timing import discontinuities, rising
 from sm_bootstrap.logs.topics.tabulate import without_idle_axes
 
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
+#: The end of a column's name that gives a unit of time: ``Time (s)``, ``t [ms]``, ``stamp_ns``.
+_TIME_UNIT = re.compile(r"[ _(\[]+(s|secs?|seconds|ms|us|µs|ns)[)\]]?$", re.IGNORECASE)
+_PER_SECOND = {"ns": 1e9, "us": 1e6, "µs": 1e6, "ms": 1e3}
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,8 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
             raise InputError(f"--{option} takes one column, not {listed(names)}")
         return names
 
-    time, steering = chosen("time") or standard(*_TIME_NAMES), chosen("steering")
+    with_unit = (name for name in table.names if _TIME_UNIT.sub("", name).lower() in _TIME_NAMES)
+    time, steering = chosen("time") or standard(*_TIME_NAMES, *with_unit), chosen("steering")
     inputs = [name for name in chosen("inputs") or _starting("u_", table) if name not in steering]
     twins = [f"{'C' if name[0] == 'U' else 'c'}_{name[2:]}" for name in inputs]
     scheduled = [found for twin in twins for found in standard(twin, twin.lower())]
@@ -111,6 +116,12 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
     kind = options.input_kind or "increment"
     times = _seconds(values["time"][:, 0], roles.time[0], notes) if roles.time else None
     inputs = _increments(values["inputs"], roles.inputs, kind, times, notes)
+    columns = zip(roles.inputs, values["inputs"].T, strict=True)
+    if not options.input_kind and (totals := [n for n, v in columns if is_running_total(v)]):
+        notes.append(
+            f"The values of {listed(totals)} were read as the motion of each row, but look like "
+            "running totals. If they are, give --input-kind cumulative."
+        )
 
     breaks = {"an input that is blank, not finite or restarted": ~np.isfinite(inputs).all(axis=1)}
     starts = np.zeros(len(inputs), bool)
@@ -178,6 +189,8 @@ def _filled_in(column: Array, name: str, hold: bool = False) -> Array:
 
 def _seconds(column: Array, name: str, notes: list[str]) -> Array:
     times = _filled_in(column, name)
+    if (named := _TIME_UNIT.search(name)) and named[1].lower() in _PER_SECOND:
+        return times / _PER_SECOND[named[1].lower()]
     # Only a count from 1970 shows its unit: in seconds it would lie thousands of years ahead.
     for unit, per_second in (("nano", 1e9), ("micro", 1e6), ("milli", 1e3)):
         if 1e9 < np.median(times) / per_second < 1e10:

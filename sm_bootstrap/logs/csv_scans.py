@@ -10,6 +10,9 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.options import METRES_PER_UNIT, LogOptions, items, select
 
+#: In metres. A scanner on a ground robot sees things nearer than this in many of its beams.
+_FAR = 30
+
 
 def with_declared_scan(chain: Chain, options: LogOptions) -> Chain:
     """The chain with no-return readings as infinity and, given its angles, a scan in metres."""
@@ -33,13 +36,24 @@ def with_declared_scan(chain: Chain, options: LogOptions) -> Chain:
         # As in a LaserScan, neither of these is a distance.
         ranges[np.isnan(ranges) & ~np.isnan(ranges).all(axis=1, keepdims=True)] = np.inf
         ranges[np.isfinite(ranges) & (ranges <= 0)] = np.inf
+        if options.scan_unit is None:
+            _check_metres(ranges)
         ranges *= METRES_PER_UNIT[options.scan_unit or "m"]
-        flipped = options.scan_mount == "upside-down" if options.scan_mount else None
         step = (last - first) / (len(beams) - 1)
-        scans = (Scan("scan", tuple(beams), first, step, upside_down=flipped),)
+        scans = (Scan("scan", tuple(beams), first, step, upside_down=options.upside_down),)
     samples = chain.samples.copy()
     samples[:, columns] = ranges
     return replace(chain, samples=samples, scans=scans)
+
+
+def _check_metres(ranges: Array) -> None:
+    """Millimetres taken for metres fit just as well, but give a giant of a robot."""
+    seen = ranges[np.isfinite(ranges)]
+    if len(seen) and np.mean(seen < _FAR) < 0.1:
+        raise InputError(
+            f"the scan's ranges are around {np.median(seen):.4g}, which is far for metres; "
+            "give --scan-unit mm, cm, in or m"
+        )
 
 
 def _radians(angles: object) -> tuple[float, float]:

@@ -50,6 +50,11 @@ class LogOptions:
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{flag(name)} must be one name")
 
+    @property
+    def upside_down(self) -> bool | None:
+        """As in ``Scan``: None where the mount is not given."""
+        return self.scan_mount == "upside-down" if self.scan_mount else None
+
 
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")

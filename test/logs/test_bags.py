@@ -100,6 +100,7 @@ def test_feedback_is_preferred_and_nothing_derived_from_it_is_a_sensor(bag, pres
     found = roles(bag(*(streams[name] for name in present.split()), lidar(), *others))
     used = {name: role for name, role in found.items() if not role.startswith("unused")}
     assert used == {chosen: "input", "/scan": "sensor", "/light": "sensor"}
+    assert "lidar's mount" in found["/tf"]
 
 
 def test_a_pose_that_is_only_integrated_odometry_is_no_sensor(bag):

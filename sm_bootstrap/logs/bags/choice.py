@@ -198,6 +198,8 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
     name = topic.name.lower()
     is_truth = bool(_TRUTH_NAME.search(name))
     sees_world = topic.type.startswith("sensor_msgs/") or is_truth
+    if topic.is_tf:
+        return "frames, read only for a lidar's mount"
     if _MOTOR_KINDS.search(topic.kind) or (topic.kind == "Odometry" and not is_truth):
         return "derived from the motors"
     if topic.count < _FEWEST_MESSAGES:
@@ -223,7 +225,7 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
         odometry = [t.name for t in bag.topics.values() if t.kind == "Odometry"]
         sources = [choice, *(Choice([name]) for name in odometry if not _TRUTH_NAME.search(name))]
         pairings = (source.assembler([topic.name], shortest_step=0.09) for source in sources)
-        if any(is_integrated(bag, topic.name, assembler) for assembler in pairings):
+        if any(is_integrated(bag, assembler) for assembler in pairings):
             return "only integrated odometry"
     return None
 

@@ -15,8 +15,8 @@ _MESSAGES = 30_000
 _FEWEST_STEPS = 20
 
 
-def is_integrated(bag: Bag, topic: str, assembler: Assembler) -> bool:
-    """Whether the pose's steps are an exact linear function of the assembler's inputs.
+def is_integrated(bag: Bag, assembler: Assembler) -> bool:
+    """Whether the assembler's sensor is a pose whose steps are exactly linear in its inputs.
 
     Such a pose would confirm whatever matrix its publisher assumed.
     """

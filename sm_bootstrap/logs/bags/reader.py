@@ -32,7 +32,7 @@ def read_bag(bag: Bag, options: LogOptions) -> Chain:
 
     strides = _strides(bag, choice)
     assembler = choice.assembler(choice.sensors, use_stamps=options.time != "receive")
-    for topic in [t.name for t in bag.topics.values() if t.kind.lower() == "tfmessage"]:
+    for topic in [t.name for t in bag.topics.values() if t.is_tf]:
         for _, received, message in islice(bag.messages([topic]), _TF_MESSAGES):
             assembler.add(topic, message, received)
     rows = []
@@ -45,8 +45,8 @@ def read_bag(bag: Bag, options: LogOptions) -> Chain:
 
     chain = assembler.chain(rows)
     if options.scan_mount:
-        flipped = options.scan_mount == "upside-down"
-        chain = replace(chain, scans=tuple(replace(s, upside_down=flipped) for s in chain.scans))
+        scans = tuple(replace(scan, upside_down=options.upside_down) for scan in chain.scans)
+        chain = replace(chain, scans=scans)
     notes = [*_choices(bag, choice, chain, strides), *bag.notes, *chain.notes]
     notes += [
         f"{n:,} messages on {topic} could not be decoded." for topic, n in bag.undecoded.items()

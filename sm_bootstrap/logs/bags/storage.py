@@ -37,6 +37,10 @@ class Topic:
         """The type without its package."""
         return self.type.rpartition("/")[2]
 
+    @property
+    def is_tf(self) -> bool:
+        return self.kind.lower() == "tfmessage"
+
 
 class Bag:
     """An open bag: a folder, or one ``.bag``, ``.db3`` or ``.mcap`` file. Use it in ``with``."""
