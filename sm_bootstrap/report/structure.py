@@ -85,11 +85,25 @@ def _flow_picture(information: Information) -> Picture:
         _plane(chart, information.sensoritopic, BLUE)
         x, y = information.sensoritopic[: information.motors].T
         chart.scatter(x, y, s=30, color=RED)
-        for name, place in zip(names, information.sensoritopic, strict=True):
-            chart.annotate(name, place, (3, 3), textcoords="offset points", fontsize=7)
+        for k in _uncrowded(information.sensoritopic):
+            place = information.sensoritopic[k]
+            chart.annotate(names[k], place, (3, 3), textcoords="offset points", fontsize=7)
         chart.set_title("Sensoritopic map")
-    caption = "On the map, those that send and receive alike lie together. Motors are red."
+    caption = (
+        "On the map, those that send and receive alike lie together. Motors are red. "
+        "Where points crowd, only one is named."
+    )
     return Picture(figure, caption)
+
+
+def _uncrowded(points: Array) -> list[int]:
+    """The points whose labels, which are wide and low, would cover no earlier one."""
+    label = np.ptp(points, axis=0).max() * np.array([0.5, 0.045])
+    named: list[int] = []
+    for k, point in enumerate(points):
+        if not (np.abs(points[named] - point) <= label).all(axis=1).any():
+            named.append(k)
+    return named
 
 
 def _local_picture(information: Information) -> Picture:
@@ -111,4 +125,4 @@ def _local_picture(information: Information) -> Picture:
 
 def _short(name: str) -> str:
     """The end of a name, which is where a bag's channels differ."""
-    return name if len(name) <= 20 else "..." + name[-17:]
+    return name if len(name) <= 26 else "..." + name[-23:]
