@@ -6,7 +6,7 @@
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,14 @@ import yaml
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
-from sm_bootstrap.ros.parameters import Rule, checked, read_settings, rules
-from sm_bootstrap.ros.settings import SETTINGS, STRATEGY_PREFIX, default_directory, is_ros_name
+from sm_bootstrap.ros.parameters import Rule, checked, read_settings, refuse_unknown, rules
+from sm_bootstrap.ros.settings import (
+    ALL_PARAMETERS,
+    SETTINGS,
+    STRATEGY_PREFIX,
+    default_directory,
+    is_ros_name,
+)
 from sm_bootstrap.share import shared_file
 
 NAMESPACE = "/sm_bootstrap"
@@ -126,7 +132,13 @@ def parse_value(text: str) -> Any:
 
 
 class _Reading(yaml.SafeLoader):
-    """Reads 1e-3 as a number, as ROS does."""
+    """Reads 1e-3 as a number, as ROS does, and lets no entry silently replace another."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        if twice := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"{twice[0]!r} stands twice")
+        return super().construct_mapping(node, deep)
 
 
 _Reading.add_implicit_resolver(
@@ -155,20 +167,24 @@ def _graph(
 
 
 def _merge(nodes: Sequence[str], layers: Sequence[Layer]) -> dict[str, dict[str, Any]]:
-    def takes(node: str, name: str) -> bool:
-        for_strategy = node == "babbler" and name.startswith(STRATEGY_PREFIX)
-        return for_strategy or name == "use_sim_time" or name in rules(SETTINGS[node])
+    def taken(node: str, names: Iterable[str]) -> set[str]:
+        # Only the babbler can load its strategy, and so it checks these names itself.
+        settings = (n for n in names if node == "babbler" and n.startswith(STRATEGY_PREFIX))
+        return {*rules(SETTINGS[node]), "use_sim_time", *settings}
 
     merged: dict[str, dict[str, Any]] = {node: {} for node in nodes}
     for target, values in (item for layer in layers for item in layer.items()):
-        meant = [node for node in SETTINGS if target in ("**", node)]
-        for name, value in values.items():
-            # A misspelt limit must not pass for a set one.
-            if meant and not any(takes(node, name) for node in meant):
-                raise InputError(f"{name!r} is not a parameter of {' or '.join(meant)}")
-            for node in meant:
-                if node in merged and takes(node, name):
-                    merged[node][name] = value
+        if target != "**" and target not in SETTINGS:
+            # The file may serve other programs too, but then has none of our names for them.
+            if ours := [n for n in values if n in ALL_PARAMETERS or n.startswith(STRATEGY_PREFIX)]:
+                refuse_unknown([target], SETTINGS, f"one of our nodes, but is given {ours[0]}")
+            continue
+        meant = {node: taken(node, values) for node in (nodes if target == "**" else [target])}
+        refuse_unknown(values, set().union(*meant.values()), f"a parameter of {' or '.join(meant)}")
+        if blank := [name for name, value in values.items() if value is None]:
+            raise InputError(f"{blank[0]} has no value")
+        for node in meant.keys() & merged.keys():
+            merged[node] |= {name: value for name, value in values.items() if name in meant[node]}
     return merged
 
 

@@ -1,5 +1,6 @@
 """A graph as actions of ``ros2 launch``. Only the launch files import this."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
 from sm_bootstrap.ros.graph import NAMESPACE, Graph, parse_value
+from sm_bootstrap.ros.parameters import refuse_unknown
 from sm_bootstrap.share import shared_file
 
 #: A launch argument's default and description. Those left empty keep the files' values.
@@ -31,6 +33,10 @@ def describe(arguments: Arguments, make_graph: Callable[..., Graph]) -> LaunchDe
     """``make_graph`` gets the values of ``arguments``, the parameter file and the namespace."""
 
     def start(context: Any) -> list[Any]:
+        # Launch ignores unknown arguments. A file that includes ours may have more of them.
+        if "sm_bootstrap" in sys.argv:
+            typed = (argument.partition(":=")[0] for argument in context.argv)
+            refuse_unknown(typed, [*arguments, *_COMMON], "a launch argument (see params_file)")
         given = context.launch_configurations
         values = {name: parse_value(given[name]) for name in arguments if given[name]}
         graph = make_graph(values, given["params_file"], given["namespace"])

@@ -34,9 +34,9 @@ from std_srvs.srv import Trigger
 
 from sm_bootstrap.errors import Cancelled, InputError
 from sm_bootstrap.ros import messages
-from sm_bootstrap.ros.parameters import Rule, checked, read_settings, rules
+from sm_bootstrap.ros.parameters import Rule, checked, read_settings, refuse_unknown, rules
 from sm_bootstrap.ros.processes import PARENT
-from sm_bootstrap.ros.settings import Shared
+from sm_bootstrap.ros.settings import ALL_PARAMETERS, STRATEGY_PREFIX, Shared
 
 Settings = TypeVar("Settings", bound=Shared)
 
@@ -66,6 +66,10 @@ class BaseNode(Node, Generic[Settings]):
             entry.name: self.declare(entry.name, entry.default, entry.type, entry.metadata["rule"])
             for entry in fields(kind)
         }
+        # A node may be started by hand, with a file that it shares with the others.
+        known = ALL_PARAMETERS | self.get_parameters_by_prefix("").keys()
+        plain = (n for n in self.given if not n.startswith((STRATEGY_PREFIX, "qos_overrides.")))
+        refuse_unknown(plain, known, "a parameter of any node")
         self.settings: Settings = read_settings(kind, values)
         self.add_on_set_parameters_callback(self._on_parameters)
         #: The group of callbacks that await something, so that the others go on meanwhile.
@@ -77,6 +81,11 @@ class BaseNode(Node, Generic[Settings]):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self.publish_status)
         self._born = time.monotonic()
+
+    @property
+    def given(self) -> list[str]:
+        """The parameters that the node was started with. ROS ignores those never declared."""
+        return list(self._parameter_overrides)
 
     def status(self) -> Status:
         """The node's line on /diagnostics."""

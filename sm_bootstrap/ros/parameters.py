@@ -1,8 +1,9 @@
 """Parameters as fields of a dataclass, each with its description and its range."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from typing import Any, TypeVar, get_args, get_origin
 
 from sm_bootstrap.errors import InputError
@@ -28,6 +29,14 @@ def parameter(default: Any, description: str, *span: float, **rest: Any) -> Any:
 
 def rules(kind: type) -> dict[str, Rule]:
     return {entry.name: entry.metadata["rule"] for entry in fields(kind)}
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str], what: str) -> None:
+    """A misspelt limit must not pass for a set one."""
+    for name in given:
+        if name not in known:
+            hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
+            raise InputError(f"{name!r} is not {what}{hint}")
 
 
 def read_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:

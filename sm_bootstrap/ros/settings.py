@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.ros.parameters import parameter
+from sm_bootstrap.ros.parameters import parameter, rules
 
 #: The only topic on which a simulation sends commands. No driver listens there.
 WORLD_COMMANDS = "world/commands"
@@ -228,3 +228,4 @@ SETTINGS: dict[str, type[Shared]] = {
     "bootstrap": BootstrapSettings,
     "pilot": PilotSettings,
 }
+ALL_PARAMETERS = frozenset(name for kind in SETTINGS.values() for name in rules(kind))

@@ -24,7 +24,9 @@ WHEELS = {"motors": ["a", "b"], "max_command": 2}
         (WHEELS | {"max_command": float("nan")}, "must be a number"),
         (WHEELS | {"max_command": "fast"}, "must be a number"),
         (WHEELS | {"steps": 1.5}, "must be a whole number"),
-        (WHEELS | {"guard_distanse": 1}, "'guard_distanse' is not a parameter"),
+        (WHEELS | {"guard_distanse": 1}, "'guard_distanse' is not .* mean guard_distance"),
+        (WHEELS | {"speed": 0.1}, "'speed' is not a parameter of gate or"),
+        (WHEELS | {"guard_distance": None}, "guard_distance has no value"),
         (WHEELS | {"autostart": True}, "autostart is for simulations"),
         (WHEELS | {"command_type": "twist"}, "the motors of a Twist"),
         (WHEELS | {"sensors": []}, "at least one topic"),
@@ -58,6 +60,24 @@ def test_values_override_the_file_and_the_file_overrides_the_preset(tmp_path):
     )
     assert (babbler["settle"], babbler["seed"], babbler["strategy.legs"]) == (2.0, 5, 4)
     assert (pilot["settle"], pilot["turns_left"], gate["max_command"]) == (0.1, "on", [1.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    ("sections", "reason"),
+    [
+        ([("gait", "max_command: 0.1")], "'gait' is not one of our nodes.* mean gate"),
+        ([("/sm_bootstrap", "max_command: 0.1")], "'sm_bootstrap' is not one of our nodes"),
+        ([("babler", "strategy: {legs: 4}")], "is given strategy.legs"),
+        ([("pilot", "max_command: 0.1")], "'max_command' is not a parameter of pilot"),
+        ([("/**", "max_command: 0.1"), ("/**", "seed: 1")], "stands twice"),
+        ([("gate", "max_command: 0.1, max_command: 9")], "'max_command' stands twice"),
+    ],
+)
+def test_no_limit_in_a_file_is_silently_dropped(tmp_path, sections, reason):
+    lines = (f"{node}: {{ros__parameters: {{{values}}}}}\n" for node, values in sections)
+    (tmp_path / "robot.yaml").write_text("".join(lines))
+    with pytest.raises(InputError, match=reason):
+        graph.robot("twist", {}, tmp_path / "robot.yaml")
 
 
 @pytest.mark.parametrize("text", ["max_command: 1", "a: [", "[1, 2]", "\x00"])

@@ -15,7 +15,7 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.link import GateLink
 from sm_bootstrap.ros.node import LATCHED, OK, WARN, BaseNode, Status, run
-from sm_bootstrap.ros.parameters import Rule, checked
+from sm_bootstrap.ros.parameters import Rule, checked, refuse_unknown
 from sm_bootstrap.ros.settings import STRATEGY_PREFIX, BabblerSettings
 from sm_bootstrap.ros.walker import Walker
 
@@ -75,6 +75,11 @@ class Babbler(BaseNode[BabblerSettings]):
                 rule = Rule(f"A setting of {kind.__name__}.", live=name in live)
                 value = self.declare(STRATEGY_PREFIX + name, default, type(default), rule)
                 options[name] = (value or None) if entry.default is None else value
+        refuse_unknown(
+            (name for name in self.given if name.startswith(STRATEGY_PREFIX)),
+            [STRATEGY_PREFIX + name for name in options],
+            f"a setting of the strategy {self.settings.pattern}",
+        )
         return options
 
     def _make(self, body: Body, rng: np.random.Generator) -> Strategy:

@@ -39,6 +39,8 @@ class Gate(BaseNode[GateSettings]):
             return Status(ERROR if lock.holds["estop"] else WARN, problem, values)
         if len(publishers_of(self, self._motors.topic)) > 1:
             return Status(WARN, f"another node publishes on {self._motors.topic} too", values)
+        if unheard := [topic for topic in self.settings.bumpers if not publishers_of(self, topic)]:
+            return Status(WARN, f"nothing publishes the bumper {unheard[0]}", values)
         return Status(OK, f"{lock.source} is driving" if lock.source else "ready", values)
 
     def close(self) -> None:
