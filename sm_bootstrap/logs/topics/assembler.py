@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from sm_bootstrap.logs.topics.pairing import Pairing, Row
 from sm_bootstrap.logs.topics.ranges import Mounts
 from sm_bootstrap.logs.topics.sensors import SensorReader, sensor_reader
 from sm_bootstrap.logs.topics.tabulate import finished, tabulate
-from sm_bootstrap.logs.topics.tracks import Reading, Readings, Track
+from sm_bootstrap.logs.topics.tracks import Reading, Readings
 
 #: The most messages kept while the motors or the leading sensor have not been heard.
 _BACKLOG = 20_000
@@ -68,11 +68,6 @@ class Assembler:
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"cannot use the {type_name(message)} on {topic}: {error}") from error
 
-    def schedule(self, time: float, rates: Mapping[str, float]) -> None:
-        """Record the rates that the inputs were asked for, from ``time`` until further notice."""
-        for name, rate in rates.items():
-            self._pairing.scheduled.setdefault(name, Track()).add_rate(time, rate)
-
     def block(self, time: float) -> None:
         """Mark the step that spans ``time`` as cut short by an obstacle."""
         self._pairing.blocks.append(time)
@@ -80,12 +75,6 @@ class Assembler:
     def flush(self) -> list[Row]:
         """The rows that are still waiting, made with what there is."""
         return self._pairing.rows(math.inf)
-
-    def new_segment(self) -> list[Row]:
-        """Flush, and assume nothing about the motion between those rows and the next."""
-        rows = self.flush()
-        self._pairing.cut()
-        return rows
 
     def waiting_for(self) -> list[str]:
         return sorted(self._topics - self._heard)

@@ -24,6 +24,7 @@ class Row:
     samples: dict[str, Any] = field(default_factory=dict)
     starts_segment: bool = False
     steering: float = 0.0
+    #: Only the mapper knows this, from the gate.
     scheduled: dict[str, float] | None = None
     blocked: bool = False
 
@@ -38,7 +39,6 @@ class Pairing:
     def __init__(self, leader: str, shortest_step: float, patience: float) -> None:
         self.leader = leader
         self.inputs: dict[str, Track] = {}
-        self.scheduled: dict[str, Track] = {}
         self.sensors: dict[str, Readings] = {}
         self.steering: Readings | None = None
         self.blocks: deque[float] = deque()
@@ -47,7 +47,6 @@ class Pairing:
         self._latest = Reading(-math.inf, math.inf, None)
         self._time = -math.inf
         self._totals: dict[str, tuple[float, int]] | None = None
-        self._asked: dict[str, float] = {}
         #: Samples left out because the motion at their time is unknown.
         self.unplaced = 0
 
@@ -55,10 +54,6 @@ class Pairing:
         if sample.time - self._latest.time >= self._shortest_step and sample.time > self._time:
             self._samples.append(sample)
             self._latest = sample
-
-    def cut(self) -> None:
-        """Make the next row start a segment."""
-        self._totals = None
 
     def rows(self, now: float) -> list[Row]:
         """The rows that are complete at receive time ``now``; with infinity, all that are left."""
@@ -129,15 +124,7 @@ class Pairing:
             before = known
         inputs = {name: total - before[name][0] for name, (total, _) in known.items()}
         row = Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
-        self._add_controls(row)
-        return row
-
-    def _add_controls(self, row: Row) -> None:
-        if self.scheduled:
-            asked = {name: (one.at(row.time) or (0.0,))[0] for name, one in self.scheduled.items()}
-            before = asked if row.starts_segment else self._asked
-            row.scheduled = {name: total - before.get(name, 0) for name, total in asked.items()}
-            self._asked = asked
-        while self.blocks and self.blocks[0] <= row.time:
+        while self.blocks and self.blocks[0] <= time:
             self.blocks.popleft()
             row.blocked = True
+        return row
