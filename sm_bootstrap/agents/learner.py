@@ -1,7 +1,7 @@
 """A strategy that first babbles and then behaves, written as one plan from start to end."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -36,14 +36,18 @@ class Learner(Strategy):
         return next(self._controls, None)
 
     def babble(self, babbler: Callable[[Observation], Array], steps: int) -> Doing[Chain]:
-        """Hand over for some steps, and return their chain with numbers for names."""
+        """Hand over for some steps, and return their chain."""
         seen = [self.seen]
         for _ in range(steps):
             yield babbler(self.seen)
             seen.append(self.seen)
+        return self.as_chain(seen)
+
+    def as_chain(self, seen: Sequence[Observation]) -> Chain:
+        """A row for each observation, with numbers for names."""
         return Chain(
-            inputs=np.array([observation.executed for observation in seen]),
-            samples=np.array([observation.sample for observation in seen]),
+            inputs=np.array([observation.executed for observation in seen], float),
+            samples=np.array([observation.sample for observation in seen], float),
             input_names=tuple(map(str, range(self.body.inputs))),
             channel_names=tuple(map(str, range(self.body.channels))),
         )

@@ -1,5 +1,7 @@
 """A strategy that keeps the chain of all that it has done, to calibrate or map it as it goes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sm_bootstrap.agents.learner import Learner
@@ -24,11 +26,8 @@ class Recorder(Learner):
 
     def chain(self) -> Chain:
         seen = self.observations
-        return Chain(
-            inputs=np.array([observation.executed for observation in seen], float),
-            samples=np.array([observation.sample for observation in seen], float),
-            input_names=tuple(map(str, range(self.body.inputs))),
-            channel_names=tuple(map(str, range(self.body.channels))),
+        return replace(
+            self.as_chain(seen),
             scheduled=np.array(self._scheduled[: len(seen)]),
             blocked=np.array([observation.blocked for observation in seen]),
         )

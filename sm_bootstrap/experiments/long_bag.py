@@ -10,6 +10,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from sm_bootstrap.common import Array
+from sm_bootstrap.sim.robots import differential
 from sm_bootstrap.sim.world import Box, World
 
 _RADIUS, _TRACK = 0.05, 0.3
@@ -46,7 +47,7 @@ def write_long_bag(
         for time, message in heapq.merge(*streams, key=lambda pair: pair[0]):
             kind = message.__msgtype__
             writer.write(links[kind], time, _TYPES.serialize_cdr(message, kind))
-    return _RADIUS * np.array([[0.5, 0.5], [0, 0], [-1 / _TRACK, 1 / _TRACK]])
+    return differential(_RADIUS, _TRACK).matrix
 
 
 def _wander(times: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -3,8 +3,7 @@
 import math
 
 from sm_bootstrap.common import compiled
-
-Values = tuple[float, ...]
+from sm_bootstrap.groups.se2 import Values
 
 #: Below this angle the closed forms cancel, and their series are exact to rounding.
 _SMALL = 1e-2
@@ -16,7 +15,7 @@ def _cross(a: Values, b: Values) -> Values:
 
 
 @compiled
-def _twirl(axis: Values, v: Values, first: float, second: float) -> Values:
+def twirl(axis: Values, v: Values, first: float, second: float) -> Values:
     """``v + first * axis x v + second * axis x (axis x v)``: rotations and their Jacobians."""
     once = _cross(axis, v)
     twice = _cross(axis, once)
@@ -29,7 +28,7 @@ def _twirl(axis: Values, v: Values, first: float, second: float) -> Values:
 
 @compiled
 def _rotate(pose: Values, v: Values) -> Values:
-    return _twirl(pose[3:6], v, 2 * pose[6], 2.0)
+    return twirl(pose[3:6], v, 2 * pose[6], 2.0)
 
 
 @compiled
@@ -44,7 +43,7 @@ def exp(twist: Values) -> Values:
     else:
         sinc = math.sin(angle / 2) / angle
         second = (1 - 2 * sinc * cos) / square
-    x, y, z = _twirl(twist[3:], twist[:3], 2 * sinc * sinc, second)
+    x, y, z = twirl(twist[3:], twist[:3], 2 * sinc * sinc, second)
     return x, y, z, sinc * wx, sinc * wy, sinc * wz, cos
 
 
@@ -60,7 +59,7 @@ def log(pose: Values) -> Values:
     else:
         second = (1 - angle * abs(qw) / (2 * sin)) / square
     turn = gain * qx, gain * qy, gain * qz
-    return _twirl(turn, pose[:3], -0.5, second) + turn
+    return twirl(turn, pose[:3], -0.5, second) + turn
 
 
 @compiled
@@ -80,7 +79,7 @@ def compose(a: Values, b: Values) -> Values:
 
 @compiled
 def inverse(pose: Values) -> Values:
-    x, y, z = _twirl(pose[3:6], pose[:3], -2 * pose[6], 2.0)
+    x, y, z = twirl(pose[3:6], pose[:3], -2 * pose[6], 2.0)
     return -x, -y, -z, -pose[3], -pose[4], -pose[5], pose[6]
 
 

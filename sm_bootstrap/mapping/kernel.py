@@ -65,7 +65,7 @@ def kernel_matrix(points: Array, inside: Array, metric: Array) -> Array:
         for j in range((i + _LANES - 1) // _LANES * _LANES):
             # Written out, because a call that is not inlined stops the vectoriser.
             offset = p[0, j] - p[0, i], p[1, j] - p[1, i], p[2, j] - p[2, i]
-            position = se3._twirl((ax, ay, az), offset, -2 * aw, 2.0)
+            position = se3.twirl((ax, ay, az), offset, -2 * aw, 2.0)
             qx = aw * p[3, j] - ax * p[6, j] - ay * p[5, j] + az * p[4, j]
             qy = aw * p[4, j] - ay * p[6, j] - az * p[3, j] + ax * p[5, j]
             qz = aw * p[5, j] - az * p[6, j] - ax * p[4, j] + ay * p[3, j]
@@ -75,7 +75,7 @@ def kernel_matrix(points: Array, inside: Array, metric: Array) -> Array:
                 gain, second = gain * x + _GAIN[k], second * x + _SECOND[k]
             gain = gain if qw >= 0 else -gain
             turn = gain * qx, gain * qy, gain * qz
-            twist = se3._twirl(turn, position, -0.5, second) + turn
+            twist = se3.twirl(turn, position, -0.5, second) + turn
             square = 0.0
             for row in range(6):
                 entry = 0.0

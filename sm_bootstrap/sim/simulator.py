@@ -87,11 +87,7 @@ class Simulator:
             raise InputError(
                 f"a control needs {self._matrix.shape[1]} numbers, not shape {control.shape}"
             )
-        noisy = control
-        if self.actuator_noise:
-            spread = self.actuator_noise * (control @ control) ** 0.25
-            noisy = control + spread * self._slip.standard_normal(len(control))
-        twist = self._matrix @ noisy
+        twist = self._matrix @ self._slipped(control)
         if not twist @ twist < _LONGEST**2:
             raise InputError(f"a control must be finite and move the robot less than {_LONGEST:g}")
         self.spatial_pose, share = self.world.sweep(self.spatial_pose, twist)
@@ -108,6 +104,12 @@ class Simulator:
         if self.sensor_noise:
             samples += self.sensor_noise * self._static.standard_normal(samples.shape)
         return samples
+
+    def _slipped(self, control: Array) -> Array:
+        if not self.actuator_noise:
+            return control
+        spread = self.actuator_noise * (control @ control) ** 0.25
+        return control + spread * self._slip.standard_normal(len(control))
 
 
 def make_sensors(sensors: Sequence[Sensor | str] | None = None) -> tuple[Sensor, ...]:

@@ -15,12 +15,11 @@ from sm_bootstrap.bootstrap.compare import (
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set
 from sm_bootstrap.common import Array
 from sm_bootstrap.experiments.harness import Evaluation
+from sm_bootstrap.sim.robots import make_robot
 from sm_bootstrap.sim.simulate import simulate
 
 _PLANAR = ("se2_holonomic_1", "se2_holonomic_2", "se2_nonholonomic_1", "se2_nonholonomic_2")
-#: The rows of SE(3) or SE(2) that a robot on each group uses.
-_GROUPS = {"R2": (3, [0, 1]), "SE2": (3, [0, 1, 2]), "R3": (6, [0, 1, 2]), "SO3": (6, [3, 4, 5])}
-_GROUPS["SE3"] = (6, list(range(6)))
+_GROUPS = ("R2", "SE2", "R3", "SO3", "SE3")
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
@@ -95,9 +94,8 @@ def calibrated(robot: str, seed: int, steps: int, noise: float) -> dict[str, Any
     """``robot`` is a group, for a random robot on it, a hypothesis set or a built-in robot."""
     truth: Any = f"{robot}:{seed % 3}" if robot == "se2_holonomic_3" else robot
     if robot in _GROUPS:
-        dimension, rows = _GROUPS[robot]
-        truth = np.zeros((dimension, len(rows)))
-        truth[rows] = random_matrix(len(rows), np.random.default_rng(seed))
+        axes = make_robot(robot).matrix
+        truth = axes @ random_matrix(axes.shape[1], np.random.default_rng(seed))
     walk = simulate(truth, "SA", steps, noise=noise, seed=seed)
     model = calibrate(walk.chain)
     return {

@@ -19,9 +19,9 @@ DECOYS = ("retraced", "noise", "clock", "another stretch")
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
-    runs = evaluation.map(honest_run, [(seed,) for seed in evaluation.seeds(full=200, quick=12)])
-    seeds = evaluation.seeds(full=200, quick=12)[::10]
-    decoys = evaluation.map(decoy_run, [(kind, seed) for kind in DECOYS for seed in seeds])
+    seeds = evaluation.seeds(full=200, quick=12)
+    runs = evaluation.map(honest_run, [(seed,) for seed in seeds])
+    decoys = evaluation.map(decoy_run, [(kind, seed) for kind in DECOYS for seed in seeds[::10]])
     evaluation.write_table("coverage", runs)
     sure = [each for each in runs if each["verdict"] == "determined"]
     return {

@@ -33,16 +33,12 @@ class Physical(Simulator, ABC):
         self._integrate = mujoco.mj_step
         self._data.qpos[:7] = self.spatial_pose[[0, 1, 2, 6, 3, 4, 5]]
         self._owed = 0.0
-        self.executed = np.zeros(len(self.robot.inputs))
 
     def move(self, control: ArrayLike) -> float:
         control = np.asarray(control, float)
         if control.shape != self.executed.shape or not np.isfinite(control).all():
             raise InputError(f"a control needs {len(self.executed)} finite numbers")
-        command = control / self.period
-        if self.actuator_noise:
-            spread = self.actuator_noise * (control @ control) ** 0.25 / self.period
-            command = command + spread * self._slip.standard_normal(len(control))
+        command = self._slipped(control) / self.period
         # Carrying the remainder keeps time right when the period is no multiple of the tick.
         ticks = round((self._owed + self.period) / TICK)
         self._owed += self.period - ticks * TICK
