@@ -16,7 +16,7 @@ from sm_bootstrap.agents.hierarchy.variables import Ring, Tracker, Variable
 from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.experiments import trials
+from sm_bootstrap.experiments import behaviour_trials as trials
 from sm_bootstrap.experiments.floor_plans import STEP, figure_of_eight, room, scrambled_run, tee
 from sm_bootstrap.mapping.anchors import AnchorMap
 from sm_bootstrap.mapping.hypothesis import Hypothesis

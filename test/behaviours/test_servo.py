@@ -4,8 +4,8 @@ import pytest
 from sm_bootstrap.agents.learner import Learner
 from sm_bootstrap.agents.strategy import Body, Observation
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.experiments.behaviour_trials import servo_misses
 from sm_bootstrap.experiments.floor_plans import room, scrambled_run
-from sm_bootstrap.experiments.trials import servo_misses
 from sm_bootstrap.sim.nuisances import invertible
 from sm_bootstrap.sim.simulate import simulate
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 
 from sm_bootstrap.agents.places import Places
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.experiments import trials
+from sm_bootstrap.experiments import behaviour_trials as trials
 from sm_bootstrap.experiments.floor_plans import (
     STEP,
     FloorPlan,
