@@ -1,55 +1,100 @@
-"""The time of the bootstrap node's services, against the same work called from Python."""
+"""The time of each service that does real work, against the same work called from Python."""
 
 import json
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+from nav_msgs.msg import OccupancyGrid
+from std_msgs.msg import String
+
 from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.classifier import classify
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set
+from sm_bootstrap.bootstrap.swarm import swarm
 from sm_bootstrap.logs.load import load_log
+from sm_bootstrap.navigation.map_file import load_map
+from sm_bootstrap.navigation.navigator import Navigator
 from sm_bootstrap.ros import graph
-from sm_bootstrap.ros.client import connect
+from sm_bootstrap.ros.client import Client, connect
+from sm_bootstrap.ros.folding import write_map
 from sm_bootstrap.ros.processes import Processes
 from sm_bootstrap.sensing.structure import inspect
 
-_SET, _PATIENCE, _REPEATS = "se2_holonomic_1", 600, 5
+_SET, _PATIENCE = "se2_holonomic_1", 600
+#: How often each call is made, by the steps in the log. The median leaves out a cold first call.
+_REPEATS = {1000: 5, 10_000: 3}
+
+#: A name, the service, the same work in Python, and what must follow the service, untimed.
+Case = tuple[str, str, Callable[[], object], Callable[[], object]]
 
 
-def measure(directory: str) -> list[dict[str, Any]]:
-    values = {"robot": f"{_SET}:0", "directory": directory, "autostart": True}
-    nodes = graph.simulation(values, namespace="/services")
-    direct: dict[str, Callable[[Any], object]] = {
-        "optimize": calibrate,
-        "classify": lambda log: classify(log, hypothesis_set(_SET)),
-        "inspect": inspect,
-    }
-    rows = []
+def measure(steps: int, repeats: int, directory: str) -> list[dict[str, Any]]:
+    values = {"robot": f"{_SET}:0", "steps": steps, "directory": directory, "autostart": True}
+    nodes, rows = graph.simulation(values, namespace="/services"), []
     with Processes(nodes) as processes, connect(nodes) as client:
         client.check = processes.check
         client.wait(lambda: client.value("babbler", "ended"), _PATIENCE)
-        path = client.wait(lambda: client.value("mapper", "log"), _PATIENCE)
-        for name, work in direct.items():
-            calls = partial(client.call, f"bootstrap/{name}"), partial(_on_log, work, path)
-            times = []
-            for call in calls * _REPEATS:
-                start = time.perf_counter()
-                call()
-                times.append(time.perf_counter() - start)
-                client.spin_for(1.5 * (name == "optimize"))  # The mapper refolds meanwhile.
-            service, python = median(times[::2]), median(times[1::2])
-            rows.append({"service": name, "seconds": service, "python_seconds": python})
+        log = Path(client.wait(lambda: client.value("mapper", "log"), _PATIENCE))
+        # On the large log, the swarm alone would take minutes.
+        for name, service, direct, settle in _cases(client, log, with_swarm=steps <= 1000):
+            by_service, by_python = [], []
+            for _ in range(repeats):
+                by_service.append(_seconds(client.call, service, _PATIENCE))
+                settle()
+                by_python.append(_seconds(direct))
+            times = {"seconds": median(by_service), "python_seconds": median(by_python)}
+            rows.append({"service": name, "input": f"{steps} steps", **times})
     return rows
 
 
-def _on_log(work: Callable[[Any], object], path: str) -> None:
-    work(load_log(path))
+def _cases(client: Client, log: Path, with_swarm: bool) -> Iterator[Case]:
+    """In an order in which each leaves what the next needs: a model, then a map."""
+
+    def rest() -> None:
+        client.spin_for(0.1)
+
+    yield "inspect", "bootstrap/inspect", lambda: inspect(load_log(log)), rest
+    hypotheses = hypothesis_set(_SET)
+    yield "classify", "bootstrap/classify", lambda: classify(load_log(log), hypotheses), rest
+    if with_swarm:
+        client.set("bootstrap", "search", "swarm")
+        client.set("bootstrap", "conflict", "nw")
+        yield "swarm", "bootstrap/optimize", lambda: swarm(load_log(log), "SE2", "gl"), rest
+        client.set("bootstrap", "search", "default")
+    yield "optimize", "bootstrap/optimize", lambda: calibrate(load_log(log)), rest
+
+    model, copy = calibrate(load_log(log)), log.with_name("copy.json")
+    saved = client.latest(String, "mapper/map")
+    grids = client.latest(OccupancyGrid, "pilot/occupancy")
+
+    def let_the_pilot_load_it() -> None:
+        client.wait(lambda: grids, _PATIENCE).clear()
+
+    yield "save", "mapper/save", lambda: write_map(log, model, copy), let_the_pilot_load_it
+    chart = json.loads(client.wait(lambda: saved, _PATIENCE)[0].data)
+    navigator = Navigator(load_map(chart["path"]), np.array(chart["pose"]))
+
+    def halt() -> None:
+        client.call("pilot/cancel", _PATIENCE)
+        client.spin_for(2)  # The first step is still being planned.
+
+    yield "go", "pilot/go", lambda: navigator.go("start"), halt
+
+
+def _seconds(call: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        print(json.dumps({"services": measure(folder)}))
+    timed = []
+    for size, count in _REPEATS.items():
+        with TemporaryDirectory(prefix="sm_bootstrap_") as folder:
+            timed += measure(size, count, folder)
+    print(json.dumps({"services": timed}))
