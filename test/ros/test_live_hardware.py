@@ -146,7 +146,11 @@ def test_without_feedback_the_commands_are_used_and_their_lag_is_reported(start)
     client.statuses.pop("mapper", None)
     processes.start("mapper")
     start_babbling(clock)
-    clock.run(lambda: client.value("babbler", "ended"))
+    # Commands are timed as the mapper takes them, so the fast clock must not run ahead of it.
+    # Its answer to any request shows that it has taken what came before.
+    clock.run(
+        lambda: client.value("babbler", "ended"), each=lambda: client.set("mapper", "correct", True)
+    )
     assert client.value("babbler", "ended") == "the time limit of 40 s is reached"
     assert clock.call("bootstrap/optimize").success
     model = json.loads(client.wait(lambda: published, 60)[0].data)
