@@ -8,13 +8,12 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, silent, small_algebra
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group
-from sm_bootstrap.navigation.adjustment import Estimate
+from sm_bootstrap.navigation.estimate import APART, Estimate
 from sm_bootstrap.navigation.features import Features
-from sm_bootstrap.navigation.field import Readings
-from sm_bootstrap.navigation.growth import grow, settle
+from sm_bootstrap.navigation.growth import grow, polished, settle
 from sm_bootstrap.navigation.odometry import Odometry, choose_nodes, natural_length, rescaled
 from sm_bootstrap.navigation.patches import FIRST_KERNEL
-from sm_bootstrap.navigation.tracking import APART
+from sm_bootstrap.navigation.readings import Readings
 from sm_bootstrap.navigation.validation import held_out_gain, mismatch
 
 _HELD_OUT, _FEWEST_NODES = 0.1, 40
@@ -78,22 +77,20 @@ def correct(
 
     held = rng.random(len(plain.poses)) < _HELD_OUT
     values = plain.readings.values
-    shown = replace(plain.readings, values=np.where(held[:, None], np.nan, values))
     best, gain, error = plain, 0.0, np.inf
     if values.size and len(held) >= _FEWEST_NODES:
-        best = grow(Estimate(plain.poses[:1], plain.odometry, shown), rng, progress)
+        best = grow(replace(plain, readings=plain.readings.only(~held)), 0, rng, progress)
         best = replace(best, readings=replace(best.readings, values=values))
         gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)
     accepted = gain > max(_LEAST_GAIN, _SIGNIFICANCE * error)
     if accepted and cross_check and gain < _BEYOND_DOUBT:
-        backwards = _backwards(
-            chain, plain.odometry, features, rng, lambda stage, _: progress(stage, 0.9)
-        )
+        other = grow(plain, len(held) - 1, rng, lambda stage, _: progress(stage, 0.9))
+        backwards = other.odometry.fill(other.poses)
         reckoned, ours = plain.odometry.reckoned, best.odometry.fill(best.poses)
         apart, moved = (mismatch(group, ours, p, chain.segments) for p in (backwards, reckoned))
         accepted = apart < _AGREEMENT * moved
     progress("correcting drift", 0.95)
-    best = settle(best, (0, 0), rng) if accepted else plain
+    best = polished(best, rng) if accepted else plain
 
     poses, frames = _framed(best)
     odometry = best.odometry
@@ -126,13 +123,15 @@ def refine_matrix(
     )
     estimate, rng, found = replace(estimate, odometry=odometry), np.random.default_rng(1), []
     for blur in (8, 8, 5, 5, 3, 3, 0, 0):
-        estimate = settle(estimate, [blur], rng)
+        estimate = settle(estimate, [(blur, 1)], rng)
         found.append(estimate.odometry.refined)
     # Each pass draws its own patches, so their mean is steadier than the last.
     return rescaled(group, np.mean(found[2:], axis=0).T, correction.length).T
 
 
 def _checked(chain: Chain, group: Group, matrix: Array, drive: Array | None) -> tuple[Array, Array]:
+    if not isinstance(group, Group):
+        raise InputError(f"expected a group such as model.parent, not {group!r}")
     matrix, drive = (
         np.array(matrix, float),
         np.array(chain.steps if drive is None else drive, float),
@@ -166,23 +165,7 @@ def _reckon(
     readings = Readings(group, np.where(used, values[nodes], np.nan), np.zeros(used.shape), kernels)
     for _ in range(6):
         readings = readings.tuned(poses, rng, window=32)
-    return Estimate(poses, odometry, readings)
-
-
-def _backwards(
-    chain: Chain,
-    odometry: Odometry,
-    features: Features,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Array:
-    """Every row's pose from a map that is grown from the end of the chain to its start."""
-    starts = tuple(len(chain) - rows.stop for rows in chain.segments[::-1])
-    turned = replace(chain, samples=chain.samples[::-1], starts=starts)
-    drive = -np.roll(odometry.drive[::-1], 1, axis=0)
-    plain = _reckon(turned, odometry.group, odometry.matrix, drive, features, rng)
-    grown = grow(replace(plain, poses=plain.poses[:1]), rng, progress)
-    return grown.odometry.fill(grown.poses)[::-1]
+    return Estimate(poses, np.ones(len(poses), bool), odometry, readings)
 
 
 def _framed(estimate: Estimate) -> tuple[Array, Array]:

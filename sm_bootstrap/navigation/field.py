@@ -1,174 +1,181 @@
 """The features as functions of pose: learned from values at poses, and quick to ask."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from sm_bootstrap.common import Array, compiled
-from sm_bootstrap.groups import Group
-from sm_bootstrap.navigation.patches import Patch, blurred, embed, split, tuned, widths
+from sm_bootstrap.navigation.patches import density, embed, widths
+from sm_bootstrap.navigation.readings import Readings
 
-#: How many values a patch holds. It answers only for the cell that the inner 40% of them fill.
-_REACH = 96
-_TUNING_PATCHES = 8
+#: How many values a patch holds, a multiple of four. It answers for the inner half or so of them.
+_REACH = 128
+#: The logarithm to base two of the number of answers that are remembered.
+_MEMORY = 19
+_SCRAMBLE = 0x2545F4914F6CDD1D
 
 
-@dataclass(frozen=True, eq=False)
-class Readings:
-    """Feature values along a chain, and what is known of how they vary with pose."""
+class Tables(NamedTuple):
+    """A field as compiled code takes it. Single precision is enough about a patch's own centre."""
 
-    group: Group
-    #: ``(poses, features)``, NaN where there is none.
-    values: Array
-    #: The extra noise variance of each value; see ``Patch``.
-    excess: Array
-    #: ``(features, 7)``.
-    kernels: Array
+    #: For each feature: its first patch, and its kernel.
+    firsts: Array
+    sharpness: Array
+    signals: Array
+    noises: Array
+    #: For each patch: the axis comes first in ``centres``, and before the value in ``points``.
+    centres: Array
+    points: Array
+    roots: Array
+    whitened: Array
+    misfits: Array
 
-    def rows(self, feature: int, count: int) -> Array:
-        """Which of the first ``count`` poses have a value of this feature."""
-        return np.flatnonzero(~np.isnan(self.values[:count, feature]))
 
-    def scaled(self, feature: int, points: Array) -> Array:
-        return points / widths(self.group.space, self.kernels[feature])
+class Memo(NamedTuple):
+    """A field that remembers one answer for each grain of pose. It is for one thread's use."""
 
-    def patch(self, feature: int, points: Array, rows: Array) -> Patch:
-        values, excess = self.values[rows, feature], self.excess[rows, feature]
-        return Patch(points[rows], self.group.space, values, excess, self.kernels[feature])
-
-    def cells(
-        self, feature: int, points: Array, size: int, rng: np.random.Generator
-    ) -> list[Array]:
-        """The rows of a feature in groups of nearby poses."""
-        rows = self.rows(feature, len(points))
-        cells = split(self.scaled(feature, points[rows]), size, rng) if len(rows) else []
-        return [rows[cell] for cell in cells]
-
-    def around(self, feature: int, points: Array, rows: Array, targets: Array, size: int) -> Array:
-        """The ``size`` of these rows whose points are nearest to any of the target points."""
-        if len(rows) <= size:
-            return rows
-        gaps = cdist(
-            self.scaled(feature, targets), self.scaled(feature, points[rows]), "sqeuclidean"
-        )
-        return rows[np.argpartition(gaps.min(axis=0), size)[:size]]
-
-    def blurred(self, by: float) -> "Readings":
-        return replace(self, kernels=blurred(self.kernels, by))
-
-    def tuned(self, poses: Array, rng: np.random.Generator, window: int = 0) -> "Readings":
-        """With better kernels, judged on nearby poses or else on runs of ``window`` values."""
-        points, kernels = embed(self.group, poses), self.kernels.copy()
-        for feature in range(len(kernels)):
-            if window:
-                rows = self.rows(feature, len(poses))
-                cells = np.split(rows, np.arange(window, len(rows), window))
-            else:
-                cells = self.cells(feature, points, _REACH, rng)
-            chosen = rng.permutation(len(cells))[: _TUNING_PATCHES * (3 if window else 1)]
-            patches = [self.patch(feature, points, cells[k]) for k in chosen if len(cells[k]) > 3]
-            if patches:
-                kernels[feature] = tuned(patches)
-        return replace(self, kernels=kernels)
+    tables: Tables
+    #: For each feature, the grains to a unit of each coordinate.
+    grains: Array
+    #: A hash table of ``(tag, mean, variance)``, in which a new answer displaces an old one.
+    slots: Array
 
 
 class Field:
     """Predicts every feature at any pose, from the readings at ``poses``."""
 
     def __init__(self, readings: Readings, poses: Array, reach: int = _REACH) -> None:
-        self.group, self.kernels = readings.group, readings.kernels
+        self.group, kernels = readings.group, readings.kernels
         points, rng = embed(self.group, poses), np.random.default_rng(0)
         patches, centres, firsts = [], [], [0]
-        for feature in range(len(self.kernels)):
-            rows = readings.rows(feature, len(poses))
-            scaled = readings.scaled(feature, points)
-            size = reach * 2 // 5 if len(rows) > reach else reach
+        for feature in range(len(kernels)):
+            rows = readings.rows(feature)
+            size = reach * 3 // 5 if len(rows) > reach else reach
             own = [points[cell].mean(axis=0) for cell in readings.cells(feature, points, size, rng)]
             if own:
-                nearest = KDTree(scaled[rows]).query(
+                nearest = KDTree(readings.scaled(feature, points[rows])).query(
                     readings.scaled(feature, np.array(own)), range(1, min(reach, len(rows)) + 1)
                 )[1]
                 patches += [(feature, rows[members]) for members in nearest]
             centres += own
             firsts.append(len(centres))
 
-        self._firsts = np.array(firsts)
-        self._centres = np.reshape(centres, (-1, points.shape[1]))
-        # Single precision doubles the speed, and is enough about a patch's own centre.
-        self._points = np.zeros((len(patches), points.shape[1], reach), np.float32)
-        self._roots = np.zeros((len(patches), reach, reach), np.float32)
-        self._whitened = np.zeros((len(patches), reach), np.float32)
-        self._misfits = np.ones(len(patches) + 1)
+        terms, axes = kernels[:, :-1].reshape(-1, 2, 3), points.shape[1]
+        self.tables = tables = Tables(
+            firsts=np.array(firsts),
+            sharpness=np.ascontiguousarray(widths(self.group.space, terms) ** -2, np.float32),
+            signals=terms[..., 2].astype(np.float32),
+            noises=kernels[:, -1].copy(),
+            centres=np.reshape(centres, (-1, axes)).T.copy(),
+            points=np.zeros((len(patches), axes, reach), np.float32),
+            roots=np.zeros((len(patches), reach, reach), np.float32),
+            whitened=np.zeros((len(patches), reach), np.float32),
+            misfits=np.ones(len(patches)),
+        )
         for k, (feature, rows) in enumerate(patches):
             patch, size = readings.patch(feature, points, rows), len(rows)
-            self._points[k, :, :size] = (patch.points - self._centres[k]).T
-            self._roots[k, :size, :size] = patch.root
-            self._whitened[k, :size] = patch.whitened
-            self._misfits[k] = patch.misfit(size // 2)
-        terms = self.kernels[:, :-1].reshape(-1, 2, 3)
-        self._sharpness = (widths(self.group.space, terms) ** -2).astype(np.float32)
-        self._signals = terms[..., 2].astype(np.float32)
+            tables.points[k, :, :size] = (patch.points - centres[k]).T
+            tables.roots[k, :size, :size] = patch.root.T
+            tables.whitened[k, :size] = patch.whitened
+            tables.misfits[k] = patch.misfit(size // 2)
 
     def predict(self, poses: Array, features: Array | None = None) -> tuple[Array, Array]:
         """Mean and variance of a new value, ``(poses, features)``, by default of all features."""
-        features = np.arange(len(self.kernels)) if features is None else features
-        points = np.ascontiguousarray(embed(self.group, poses))
-        mean, explained = np.zeros((2, len(poses), len(features)))
-        tables = self._firsts, self._centres, self._points, self._roots, self._whitened
-        chosen = np.empty(mean.shape, int)
-        _predict(points, features, self._sharpness, self._signals, *tables, chosen, mean, explained)
-        signal, noise = self._signals[features].sum(axis=1), self.kernels[features, -1]
-        return mean, ((signal - explained).clip(0) + noise) * self._misfits[chosen]
+        features = np.arange(len(self.tables.noises)) if features is None else features
+        points, answers = embed(self.group, poses), np.empty((len(poses), len(features), 2))
+        for column, feature in enumerate(features):
+            answers[:, column] = _predict(self.tables, int(feature), points)
+        return answers[..., 0], answers[..., 1]
+
+    def memo(self, grain: float) -> Memo:
+        """With grains of this share of each kernel's width."""
+        grains = np.sqrt(self.tables.sharpness[:, 0], dtype=float) / grain
+        return Memo(self.tables, grains, np.zeros((2**_MEMORY, 3), np.float32))
+
+    def gains(self, poses: Array, values: Array) -> Array:
+        """The nats by which each value is predicted better than by a blind guess."""
+        mean, variance = self.predict(poses)
+        return np.log(density(values - mean, variance) / density(values, 1.0))
 
 
 @compiled
-def _predict(
-    queries: Array,
-    features: Array,
-    sharpness: Array,
-    signals: Array,
-    firsts: Array,
-    centres: Array,
-    points: Array,
-    roots: Array,
-    whitened: Array,
-    chosen: Array,
-    mean: Array,
-    explained: Array,
-) -> None:
+def recall(memo: Memo, feature: int, points: Array) -> Array:
+    """The mean and variance at the middle of the grain that each point is in."""
+    grains, slots = memo.grains[feature], memo.slots
+    count, axes = points.shape
+    answers, middles = np.empty((count, 2)), np.empty((count, axes))
+    fresh, missed = np.empty(count, np.int64), 0
+    for i in range(count):
+        key = feature + 1
+        for axis in range(axes):
+            grain = np.rint(points[i, axis] * grains[axis])
+            middles[missed, axis] = grain / grains[axis]
+            key = (key ^ (key >> 29)) * _SCRAMBLE + int(grain)
+        key *= _SCRAMBLE
+        slot, tag = (key >> (64 - _MEMORY)) & (2**_MEMORY - 1), ((key >> 20) & (2**23 - 1)) + 1
+        if slots[slot, 0] != tag:
+            # A negative variance marks an answer that is still to come, and the mean says which.
+            slots[slot, 0], slots[slot, 1], slots[slot, 2], fresh[missed] = tag, missed, -1, slot
+            missed += 1
+        answers[i, 0], answers[i, 1] = slots[slot, 1], slots[slot, 2]
+    found = _predict(memo.tables, feature, middles[:missed])
+    for k in range(missed):
+        slots[fresh[k], 1], slots[fresh[k], 2] = found[k, 0], found[k, 1]
+    for i in range(count):
+        if answers[i, 1] < 0:
+            k = int(answers[i, 0])
+            answers[i, 0], answers[i, 1] = found[k, 0], found[k, 1]
+    return answers
+
+
+@compiled
+def _predict(tables: Tables, feature: int, queries: Array) -> Array:
+    """Each query's mean and variance, by the patch whose centre is nearest."""
+    first, last = tables.firsts[feature], tables.firsts[feature + 1]
+    sharpness, signals = tables.sharpness[feature], tables.signals[feature]
+    centres, points, roots = tables.centres, tables.points, tables.roots
     axes, reach = points.shape[1:]
-    covariance, broad = np.empty(reach, np.float32), np.empty(reach, np.float32)
-    for column in range(len(features)):
-        feature = features[column]
-        for i in range(len(queries)):
-            patch, least = -1, np.inf
-            for k in range(firsts[feature], firsts[feature + 1]):
-                distance = 0.0
-                for axis in range(axes):
-                    gap = centres[k, axis] - queries[i, axis]
-                    distance += gap * gap * sharpness[feature, 0, axis]
-                if distance < least:
-                    patch, least = k, distance
-            chosen[i, column] = patch
-            if patch < 0:
-                continue
+    answers, gaps = np.zeros((len(queries), 2)), np.empty(last - first)
+    fine, broad, parts = np.empty((3, reach), np.float32)
+    for i in range(len(queries)):
+        answers[i, 1] = signals[0] + signals[1] + tables.noises[feature]
+        if first == last:
+            continue
+        gaps[:] = 0
+        for axis in range(axes):
+            along, here, factor = centres[axis, first:last], queries[i, axis], sharpness[0, axis]
+            for k in range(len(gaps)):
+                gaps[k] += factor * (along[k] - here) ** 2
+        patch, least = first, gaps[0]
+        for k in range(len(gaps)):
+            if gaps[k] < least:
+                patch, least = first + k, gaps[k]
+        for j in range(reach):
+            fine[j], broad[j], parts[j] = 1, 1, 0
+        for axis in range(axes):
+            offset = np.float32(queries[i, axis] - centres[axis, patch])
+            near, far = sharpness[0, axis], sharpness[1, axis]
             for j in range(reach):
-                covariance[j] = broad[j] = 1
-            for axis in range(axes):
-                offset = np.float32(queries[i, axis] - centres[patch, axis])
-                for j in range(reach):
-                    apart = points[patch, axis, j] - offset
-                    covariance[j] += apart * apart * sharpness[feature, 0, axis]
-                    broad[j] += apart * apart * sharpness[feature, 1, axis]
+                apart = points[patch, axis, j] - offset
+                fine[j] += apart * apart * near
+                broad[j] += apart * apart * far
+        for j in range(reach):
+            fine[j] = signals[0] / fine[j] + signals[1] / broad[j]
+        # Four rows at a time, since each pass over ``parts`` costs as much as the arithmetic.
+        root = roots[patch]
+        for k in range(0, reach, 4):
+            a, b, c, d = fine[k], fine[k + 1], fine[k + 2], fine[k + 3]
             for j in range(reach):
-                covariance[j] = signals[feature, 0] / covariance[j] + signals[feature, 1] / broad[j]
-            value = share = np.float32(0)
-            for k in range(reach):
-                part = np.float32(0)
-                for j in range(reach):
-                    part += roots[patch, k, j] * covariance[j]
-                value += part * whitened[patch, k]
-                share += part * part
-            mean[i, column], explained[i, column] = value, share
+                parts[j] += (
+                    a * root[k, j] + b * root[k + 1, j] + c * root[k + 2, j] + d * root[k + 3, j]
+                )
+        mean = explained = np.float32(0)
+        for j in range(reach):
+            mean += parts[j] * tables.whitened[patch, j]
+            explained += parts[j] * parts[j]
+        answers[i, 0] = mean
+        answers[i, 1] = (
+            max(answers[i, 1] - explained, tables.noises[feature]) * tables.misfits[patch]
+        )
+    return answers

@@ -1,7 +1,8 @@
-"""Growing the map along the chain, and settling all of it each time that it has grown by a share.
+"""Growing the map outwards from a core, in the order of space rather than of time.
 
-Settling starts from blurred kernels, under which places that have drifted apart still attract, and
-sharpens them step by step. Lengths are in units of ``odometry.natural_length``.
+A long walk leaves the mapped ground and comes back many times. Every stretch on that ground is
+recognised first, and the frontier then moves out a little from both ends of every gap, so that new
+ground is mapped by all its visits together. Lengths are in units of ``odometry.natural_length``.
 """
 
 from collections.abc import Sequence
@@ -9,83 +10,91 @@ from dataclasses import replace
 
 import numpy as np
 
-from sm_bootstrap.common import Progress
-from sm_bootstrap.navigation.adjustment import Estimate, adjust_all, adjust_end
-from sm_bootstrap.navigation.loops import Match, closed, surest
+from sm_bootstrap.common import Array, Progress
+from sm_bootstrap.navigation.adjustment import adjust_all
+from sm_bootstrap.navigation.estimate import Estimate
+from sm_bootstrap.navigation.frontier import pushed
+from sm_bootstrap.navigation.particles import normalised
 from sm_bootstrap.navigation.tracking import Tracker
-from sm_bootstrap.navigation.validation import held_out_gain
+from sm_bootstrap.navigation.validation import borne_out, mismatch
 
-#: Blurs, in multiples of the drift over one unit of motion.
-_WORKING_BLUR = 14
-_CLOSING_BLURS = (42, 42, 25, 25, 16, 16, 8, 8)
-_FINE_BLURS = (16, 10, 5, 5, 0)
-_FIRST_STAGE, _GROWTH = 120, 1.4
-#: From this many nodes on, the map is good enough to find the robot in. That closes the loops, so
-#: stages grow faster and settle in fewer passes.
-_MATURE, _MATURE_GROWTH = 1400, 2.2
-#: Dead reckoning runs ahead of the samples by this angle of drift, within these counts of nodes.
-_STRIDE, _FEWEST, _MOST = 0.2, 8, 24
-#: How many earlier nodes a stride adjusts again.
-_WINDOW = 24
-
-
-def grow(estimate: Estimate, rng: np.random.Generator, progress: Progress) -> Estimate:
-    """Extend an estimate to the last node."""
-    total = len(estimate.odometry.nodes)
-    while (done := len(estimate.poses)) < total:
-        mature = done > _MATURE
-        stop = max(_FIRST_STAGE, int(done * (_MATURE_GROWTH if mature else _GROWTH)))
-        stop = total if stop > 0.85 * total else stop
-        tracker, unmapped = Tracker(estimate, _blur(estimate, 3), rng), 0
-        while (node := len(estimate.poses)) < stop and not (mature and unmapped > 0.3 * done):
-            progress("correcting drift", 0.9 * node / total)
-            if not estimate.odometry.joined[node]:
-                estimate = tracker.place(estimate)
-            elif mature and (tracked := tracker.follow(estimate)):
-                estimate = tracked
-            else:
-                estimate = _stride(estimate)
-                unmapped += len(estimate.poses) - node
-        blurs = _CLOSING_BLURS[:: 1 + mature] if unmapped > 0.08 * node else _CLOSING_BLURS[-1:]
-        loop = (
-            surest(estimate, tracker.matches(estimate))
-            if done > _FIRST_STAGE and not mature
-            else None
-        )
-        estimate = _settle_loop(estimate, loop, rng) if loop else settle(estimate, blurs, rng)
-        for _ in range(1 if mature else 2):
-            estimate = replace(estimate, readings=estimate.readings.tuned(estimate.poses, rng))
-    return settle(estimate, _FINE_BLURS if total < 4000 else (), rng)
+#: A pass of adjustment: its ``Estimate.blur``, and the weight of the samples against odometry.
+Pass = tuple[float, float]
+#: Blurred kernels let places that have drifted apart still attract. The low weight keeps the chain
+#: from being bent to fit what the map merely extrapolates.
+_ROUND = ((20, 0.3), (20, 0.3), (14, 0.3), (14, 1))
+_FINISH = ((7, 1),)
+#: The passes whose poses are averaged in the end. A little blur keeps them from fitting the noise.
+_POLISH = ((3, 1),) * 4
+#: The nodes of the first round, each round's least growth, and the size that halves the passes.
+_FIRST, _GROWTH, _LARGE = 120, 1.2, 2500
+#: Stretches are sought this many times as far along the chain as there are nodes known.
+_HORIZON = 5
+#: A stretch is at ease below this strain, and is kept only if it has this many nodes.
+_AT_EASE, _SHORTEST = 0.85, 100
+#: If another try gives a map within this distance, any strain is real: the wheels slipped there.
+_SAME = 0.15
 
 
-def settle(estimate: Estimate, blurs: Sequence[float], rng: np.random.Generator) -> Estimate:
-    """Adjust the whole chain, once at each blur."""
-    for blur in blurs:
-        estimate = adjust_all(estimate, _blur(estimate, blur), rng)
+def grow(estimate: Estimate, first: int, rng: np.random.Generator, progress: Progress) -> Estimate:
+    """Map the whole chain, starting at the node ``first``, and then what is doubtful once more.
+
+    While the map is strained, each further try keeps less: one long stretch, and then nothing.
+    """
+    nodes, group = np.arange(len(estimate.poses)), estimate.odometry.group
+    best = _grown(estimate, nodes == first, rng, progress)
+    for attempt in range(3):
+        if attempt == 0:
+            start, core = best, _run_lengths(borne_out(best) & (best.strains < 1)) >= _SHORTEST
+        elif best.strains.max() < 1:
+            break
+        elif attempt == 1:
+            lengths = _run_lengths(best.linked & (best.strains < _AT_EASE))
+            start, core = best, lengths >= max(lengths.max(), _SHORTEST)
+        else:
+            start, core = estimate, nodes == rng.choice(nodes)
+        if core.any() and not core.all():
+            again = _grown(start, core, rng, lambda stage, _: progress(stage, 0.9))
+            same = mismatch(group, again.poses, best.poses, [slice(None)]) < _SAME
+            best = again if again.strains.max() < max(1, best.strains.max()) else best
+            if same:
+                break
+    return best
+
+
+def polished(estimate: Estimate, rng: np.random.Generator) -> Estimate:
+    """Each pass draws its own patches, so the mean of some is steadier than the last."""
+    total = np.zeros(estimate.poses.shape)
+    for each in _POLISH:
+        estimate = settle(estimate, [each], rng)
+        total += estimate.poses
+    return replace(estimate, poses=normalised(estimate.odometry.group, total / len(_POLISH)))
+
+
+def settle(estimate: Estimate, passes: Sequence[Pass], rng: np.random.Generator) -> Estimate:
+    """Adjust all that is known, once for each pass."""
+    for blur, weight in passes:
+        estimate = adjust_all(estimate, estimate.blur(blur), weight, rng)
     return estimate
 
 
-def _settle_loop(estimate: Estimate, loop: Match, rng: np.random.Generator) -> Estimate:
-    """Settle with the loop closed, unless revisits fit clearly better with it open.
-
-    The open map has had longer to fit itself to the samples, so a near tie speaks for closing.
-    """
-    shut, left = (
-        settle(each, _CLOSING_BLURS[::2], rng) for each in (closed(estimate, loop), estimate)
-    )
-    tested = np.arange(len(estimate.readings.values)) < len(estimate.poses)
-    tested &= rng.random(len(tested)) < 0.15
-    loss, error = held_out_gain(estimate.readings, tested, left.poses, shut.poses, rng)
-    return settle(left if loss > 2 * error else shut, _CLOSING_BLURS[3::2], rng)
-
-
-def _blur(estimate: Estimate, multiple: float) -> float:
-    return multiple * min(float(np.sqrt(estimate.odometry.drift.max())), 0.07)
+def _grown(
+    estimate: Estimate, core: Array, rng: np.random.Generator, progress: Progress
+) -> Estimate:
+    estimate, middle = replace(estimate, known=core), int(np.flatnonzero(core).mean())
+    while (done := int(estimate.known.sum())) < len(core):
+        progress("correcting drift", 0.9 * done / len(core))
+        if done > 1:
+            far = _HORIZON * done + 2 * _FIRST
+            estimate = Tracker(estimate, rng).recognise(range(middle - far, middle + far))
+        estimate = pushed(estimate, max(_FIRST, int(_GROWTH * done)))
+        estimate = settle(estimate, _ROUND[1::2] if done > _LARGE else _ROUND, rng)
+        kernels = estimate.mapped.tuned(estimate.poses, rng).kernels
+        estimate = replace(estimate, readings=replace(estimate.readings, kernels=kernels))
+    return settle(estimate, _FINISH, rng)
 
 
-def _stride(estimate: Estimate) -> Estimate:
-    """A few nodes more by dead reckoning, then adjusted with the nodes just before them."""
-    done = len(estimate.poses)
-    drift = np.square(estimate.odometry.spreads[done : done + _MOST]).max(axis=1).cumsum()
-    longer = estimate.reckoned_on(max(_FEWEST, int(np.sum(drift < _STRIDE**2))))
-    return adjust_end(longer, max(done - _WINDOW, 1), _blur(estimate, _WORKING_BLUR))
+def _run_lengths(flags: Array) -> Array:
+    """For each flag that is set, how many are in a row with it."""
+    runs = np.cumsum(~flags)
+    return flags * np.bincount(runs, flags)[runs]

@@ -9,7 +9,8 @@ from sm_bootstrap.navigation.maps import Map, checked_poses
 from sm_bootstrap.navigation.odometry import rescaled
 from sm_bootstrap.navigation.particles import Particles, scattered
 
-_SEARCHING, _FOLLOWING = 8000, 500
+#: The particles at the start of a search, the share that each step leaves, and the fewest.
+_SEARCHING, _THINNING, _FOLLOWING = 60_000, 0.8, 1500
 #: A feature is used again only after this much motion, so that standing still proves nothing.
 _FRESH = 0.15
 #: The robot is found when this share of the particles agrees and samples have spoken for them.
@@ -26,6 +27,7 @@ class Localiser:
         # Each axis' own drift is only roughly known, and the map has small errors to follow too.
         halves = np.split(chart.drift, [chart.group.space])
         self._drift = np.concatenate([np.full(len(half), half.max()) for half in halves]) + 0.015**2
+        self._rough, self._sharp = chart.rough_field.memo(0.4), chart.field.memo(0.1)
         #: The share of the particles that agree with ``pose``.
         self.confidence = 0.0
         self.reset(start)
@@ -34,11 +36,10 @@ class Localiser:
         """Forget where the robot is, or take it to be at ``start``."""
         chart = self.map
         if start is None:
-            places = chart.natural(chart.poses)
-            self._particles = scattered(chart.field, places, _SEARCHING, self._rng)
+            poses = scattered(chart.group, chart.natural(chart.poses), _SEARCHING, self._rng)
         else:
             poses = np.tile(chart.natural(checked_poses(chart.group, start)), (_FOLLOWING, 1))
-            self._particles = Particles(chart.field, poses, self._rng)
+        self._particles = Particles(chart.group, poses, self._rng)
         self._support = 0.0 if start is None else _PROOF
         self._doubt, self._idle = 0.0, np.full(len(chart.kernels), _FRESH)
         #: Whether ``pose`` can be relied on.
@@ -56,13 +57,19 @@ class Localiser:
             values = chart.features.encode(_row("sample", sample, chart.channel_names)[None])[0]
         twist = chart.natural(chart.matrix @ executed)
         motion = np.linalg.norm(twist)
-        self._particles.move(chart.group.exp(twist), np.sqrt(motion * self._drift))
         self._idle += motion
         values[self._idle < _FRESH] = np.nan
         self._idle[values == values] = 0
-        count = len(self._particles.poses)
-        count = max(_FOLLOWING, count // 2) if self.confidence > 0.5 else max(1500, count * 9 // 10)
-        evidence = self._particles.update(values, count)
+        count, agreed = len(self._particles.poses), self.confidence > 0.5
+        if not np.isnan(values).all():
+            count = max(_FOLLOWING, int(count * _THINNING * (0.5 if agreed else 1)))
+        [evidence] = self._particles.run(
+            self._sharp if agreed and count == _FOLLOWING else self._rough,
+            chart.group.exp(twist)[None],
+            np.sqrt(motion * self._drift)[None],
+            values[None],
+            np.array([count]),
+        ).evidence
         self._support, self._doubt = self._support + evidence, max(self._doubt - evidence, 0.0)
         if self._doubt > _DOUBT * np.sqrt(max(len(values) / 4, 1)):
             self.reset()

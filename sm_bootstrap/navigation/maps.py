@@ -14,9 +14,13 @@ from sm_bootstrap.mapping.anchors import AnchorMap, typical_step
 from sm_bootstrap.mapping.hypothesis import Hypothesis
 from sm_bootstrap.navigation.correction import Correction, correct
 from sm_bootstrap.navigation.features import Features
-from sm_bootstrap.navigation.field import Field, Readings
+from sm_bootstrap.navigation.field import Field
 from sm_bootstrap.navigation.occupancy import Occupancy
 from sm_bootstrap.navigation.odometry import rescaled
+from sm_bootstrap.navigation.readings import Readings
+
+#: The blur of the field in which a lost robot is sought.
+_ROUGH = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +61,16 @@ class Map:
     @cached_property
     def field(self) -> Field:
         """The features as functions of ``natural`` poses."""
-        readings = Readings(self.group, self.values, self.excess, self.kernels)
-        return Field(readings, self.natural(self.poses))
+        return Field(self._readings, self.natural(self.poses))
+
+    @cached_property
+    def rough_field(self) -> Field:
+        """The same, quicker to ask and blurred, so that a pose which is nearly right fits too."""
+        return Field(self._readings.blurred(_ROUGH), self.natural(self.poses), reach=64)
+
+    @property
+    def _readings(self) -> Readings:
+        return Readings(self.group, self.values, self.excess, self.kernels)
 
     def natural(self, rows: Array) -> Array:
         """Poses or twists in units of ``length``."""

@@ -21,7 +21,9 @@ _ARRIVED, _TOUCHING, _OFF_MAP = 0.05, 0.4, 4.0
 _ALIGNED = 0.08
 _MOST_BUMPS, _MOST_SEARCHING = 25, 300
 #: Near the goal, the share of a step to take, and the steps spent in looking around.
-_PACE, _LOOKS = 0.6, 6
+_PACE, _LOOKS = 0.6, 8
+#: A robot this unsure, in strides, also drives about. On the spot it meets one error of the map.
+_UNSURE = 0.19
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +178,10 @@ class Navigator:
     def _finish(self, distance: float) -> Array | None:
         """Look around if unsure of the position, then make up what is missing of the goal."""
         steering, step = self._steering, self.map.step
+        if self._finishing == 1:
+            self._roams = self.localiser.spread > _UNSURE * self._stride
         if self._finishing <= _LOOKS and self.localiser.spread > _ARRIVED * self._stride:
-            look = steering.random_control(self._rng, drives=False)
+            look = steering.random_control(self._rng, drives=self._roams)
             return -look if look @ self._last < 0 else look
         turn, angle = steering.turning(self.pose, self.goal, step)
         # Each new sample moves the estimate a little, so the demands ease as time goes on.

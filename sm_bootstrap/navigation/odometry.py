@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import Group
@@ -27,6 +26,12 @@ def natural_length(group: Group, twists: Array) -> float:
 def rescaled(group: Group, rows: Array, factor: float) -> Array:
     """Poses or twists with their lengths multiplied by ``factor``."""
     return rows * np.where(np.arange(np.shape(rows)[-1]) < group.space, factor, 1)
+
+
+def blended(group: Group, poses: Array, others: Array, shares: Array) -> Array:
+    """Each pose, moved by its share of the way to the other."""
+    misses = group.log(group.between(poses, others))
+    return group.compose(poses, group.exp(shares[:, None] * misses))
 
 
 def choose_nodes(twists: Array, starts: Array, seen: Array) -> tuple[Array, Array]:
@@ -117,34 +122,27 @@ class Odometry:
     def weights(self) -> Array:
         return self.joined[:, None] / self.spreads
 
-    def segment_end(self, node: int) -> int:
-        """The first node that is past the segment which ``node`` is in."""
-        later = self.starts[self.starts > self.nodes[node]]
-        return int(self.nodes.searchsorted(later[0])) if len(later) else len(self.nodes)
-
-    def carry(self, pose: Array, node: int, nodes: slice) -> Array:
+    def carry(self, pose: Array, node: int, nodes: Array) -> Array:
         """The dead-reckoned poses of some nodes, if ``node`` is at ``pose``."""
         origin, others = self.reckoned[self.nodes[node]], self.reckoned[self.nodes[nodes]]
         return self.group.compose(pose, self.group.between(origin, others))
 
-    def effects(self) -> Array:
-        """``(nodes, axes, freedoms)``: how each step moves as the matrix changes."""
-        group, poses = self.group, self.reckoned
-        # Two Gauss points average the body's frame over each row, even one that turns far.
-        points = (group.compose(poses, group.exp(-share * self.twists)) for share in (0.211, 0.789))
-        frames = np.mean([group.adjoint(point) for point in points], axis=0)
+    def effects(self, nodes: Array) -> Array:
+        """``(nodes, axes, freedoms)``: how the steps to some nodes move as the matrix changes."""
+        group, poses, last = self.group, self.reckoned, self.nodes[nodes]
         # The rows of a step are those after one node, up to and including the next.
-        rows = np.arange(self.nodes[-1] + 1)
-        step = self.nodes.searchsorted(rows)
-        summed = np.stack(
-            [
-                sparse.csr_array((column[rows], (step, rows))) @ frames[rows].reshape(len(rows), -1)
-                for column in self.drive.T
-            ],
-            axis=-1,
+        counts = last - self.nodes[nodes - 1]
+        step = np.arange(len(nodes)).repeat(counts)
+        rows = np.arange(len(step)) + (last + 1 - counts.cumsum())[step]
+        ends = group.between(poses[last][step], poses[rows])
+        # Two Gauss points average the body's frame over each row, even one that turns far.
+        points = (group.compose(ends, group.exp(-t * self.twists[rows])) for t in (0.211, 0.789))
+        frames = np.mean([group.adjoint(point) for point in points], axis=0)
+        summed = np.add.reduceat(
+            frames[..., None] * self.drive[rows, None, None], counts.cumsum() - counts
         )
-        summed = summed.reshape(len(self.nodes), group.dimension, -1) @ self.freedoms
-        return group.adjoint(group.inverse(poses[self.nodes])) @ summed
+        shape = len(nodes), group.dimension, self.matrix.size
+        return (summed.reshape(-1, shape[2]) @ self.freedoms).reshape(shape)
 
     def fill(self, poses: Array) -> Array:
         """A pose for every row, with each step's correction shared out over the motion in it."""
@@ -157,5 +155,4 @@ class Odometry:
         )
         first, last = self.travelled[nodes[before]], self.travelled[nodes[after]]
         share = ((self.travelled - first) / (last - first).clip(1e-12)).clip(0, 1)
-        misses = group.log(group.between(ahead, behind))
-        return group.compose(ahead, group.exp(share[:, None] * misses))
+        return blended(group, ahead, behind, share)

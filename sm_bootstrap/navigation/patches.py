@@ -7,13 +7,16 @@ angle, signal)`` of each term, then the noise; signal and noise are variances.
 """
 
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from sm_bootstrap.common import Array, compiled
-from sm_bootstrap.groups import Group
+from sm_bootstrap.groups import Group, se3
 
 FIRST_KERNEL = np.array([1.5, 2.0, 0.4, 6.0, 3.0, 1.0, 0.1])
 LOWEST = np.array([0.1, 0.2, 1e-4, 1.0, 0.5, 0.01, 3e-4])
@@ -22,10 +25,24 @@ HIGHEST = np.array([30.0, 100.0, 10.0, 100.0, 100.0, 30.0, 2.0])
 
 def embed(group: Group, poses: Array) -> Array:
     """Positions, then coordinates in which the distance between two rotations is their chord."""
-    if group.space == 2:
+    rows = np.ascontiguousarray(poses, float).reshape(-1, group.width)
+    return embedded(rows).reshape(*poses.shape[:-1], len(_WIDTH_OF[group.space]))
+
+
+@compiled
+def embedded(poses: Array) -> Array:
+    """``embed`` for rows of poses. Those of SE(2) are their own embedding."""
+    if poses.shape[1] == 4:
         return poses
-    rotations = group.rotation(poses).reshape(*poses.shape[:-1], 9)
-    return np.concatenate([group.position(poses), rotations / np.sqrt(2)], axis=-1)
+    points, unit = np.empty((len(poses), 12)), np.sqrt(0.5)
+    for i in range(len(poses)):
+        pose = 0.0, 0.0, 0.0, poses[i, 3], poses[i, 4], poses[i, 5], poses[i, 6]
+        for a in range(3):
+            axis = unit * (a == 0), unit * (a == 1), unit * (a == 2), 0.0, 0.0, 0.0
+            points[i, a], turned = poses[i, a], se3.transport(pose, axis)
+            for b in range(3):
+                points[i, 3 + 3 * b + a] = turned[b]
+    return points
 
 
 def widths(space: int, terms: Array) -> Array:
@@ -37,20 +54,11 @@ _WIDTH_OF = {2: np.repeat([0, 1], [2, 2]), 3: np.repeat([0, 1], [3, 9])}
 
 
 def split(points: Array, size: int, rng: np.random.Generator) -> list[Array]:
-    """Compact groups of at most ``size`` points, cut across their long axes with some chance."""
-    pending, cells = [np.arange(len(points))], []
-    while pending:
-        members = pending.pop()
-        parts = -(-len(members) // size)
-        if parts <= 1:
-            cells.append(members)
-            continue
-        centred = points[members] - points[members].mean(axis=0)
-        scatter = centred.T @ centred
-        order = members[np.argsort(centred @ (scatter @ scatter @ rng.normal(size=len(scatter))))]
-        cut = len(members) * ((parts + (rng.random() < 0.5)) // 2) // parts
-        pending += [order[:cut], order[cut:]]
-    return cells
+    """Compact groups of at most ``size`` points: the leaves of a k-d tree, turned at random."""
+    turn = np.linalg.qr(rng.normal(size=(points.shape[1],) * 2))[0]
+    order = KDTree(points @ turn, leafsize=size).indices
+    ends = np.linspace(0, len(order), 2 ** ((len(order) - 1) // size).bit_length() + 1, dtype=int)
+    return [order[a:b] for a, b in pairwise(ends)]
 
 
 class Patch:
@@ -63,13 +71,9 @@ class Patch:
         self.points, self.space, self.values = points, space, values
         self.excess, self.kernel = excess, kernel
         self._terms = kernel[:-1].reshape(2, 3)
-        self._coordinates = np.ascontiguousarray((points - points[0]).T)
-        self._sharpness = np.ascontiguousarray(widths(space, self._terms) ** -2)
-        self._parts, covariance = (
-            np.empty((2, len(values), len(values))),
-            np.diag(kernel[-1] + excess),
-        )
-        _covariances(self._coordinates, self._sharpness, self._terms, self._parts, covariance)
+        coordinates, covariance = (points - points[0]).T.copy(), np.diag(kernel[-1] + excess)
+        sharpness = np.ascontiguousarray(widths(space, self._terms) ** -2)
+        self._parts = covariances(coordinates, sharpness, kernel, covariance)
         factor = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
         #: The lower triangle whose square, ``root.T @ root``, is the precision of the values.
         self.root: Array = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
@@ -83,37 +87,11 @@ class Patch:
     def weights(self) -> Array:
         return self.whitened @ self.root
 
-    def left_out(self) -> tuple[Array, Array]:
-        """Each value's residual against all the others, and the variance that it should have."""
-        variance = 1 / self.precision.diagonal()
-        return self.weights * variance, variance - self.excess
-
     def misfit(self, count: int) -> float:
         """How many times too large the squared residuals of the first ``count`` values are."""
         variance = 1 / np.square(self.root[:, :count]).sum(axis=0)
         squares = np.square(self.weights[:count] * variance) / (variance - self.excess[:count])
         return float((squares.clip(0, 25).sum() + 8) / (count + 8))
-
-    def local_misfit(self) -> Array:
-        """How many times too large the squared residuals are around each point; at least 1.
-
-        Near an edge or a light, no smooth function fits, and bending the chain is not the cure.
-        """
-        residual, variance = self.left_out()
-        squares, near = (
-            (np.square(residual) / variance).clip(0, 25),
-            self._parts[0] / self.kernel[2],
-        )
-        return ((near @ squares + 1) / (near.sum(axis=1) + 1)).clip(1)
-
-    def slopes(self) -> Array:
-        """The gradient of the mean at each point, without that point's own value.
-
-        A slope that had seen the value's noise would correlate with its residual and bias the pose.
-        """
-        slopes, steepness = np.zeros(self.points.shape), 2 * self._sharpness / self._terms[:, 2:]
-        _slopes(self._coordinates, steepness, self._parts, self.precision, self.weights, slopes)
-        return slopes
 
     def scoring(self) -> tuple[Array, Array]:
         """The likelihood's gradient and average information, by the logarithms of the kernel."""
@@ -148,19 +126,20 @@ def blurred(kernels: Array, by: float) -> Array:
     return np.column_stack([np.stack([longer, wider, kept], axis=2).reshape(-1, 6), noise])
 
 
-def surprise(residual: Array, variance: Array | float) -> Array:
-    """The negative log density of Student's t with 5 degrees of freedom, less a constant."""
-    return np.log(variance) / 2 + 3 * np.log1p(np.square(residual) / (4 * variance))
+@compiled
+def density(residual: Any, variance: Any) -> Any:
+    """That of Student's t with 5 degrees of freedom, up to a factor. It takes arrays too."""
+    tail = variance / (variance + residual * residual / 4)
+    return tail * tail * tail / np.sqrt(variance)
 
 
 @compiled
-def _covariances(
-    coordinates: Array, sharpness: Array, terms: Array, parts: Array, total: Array
-) -> None:
-    """Fill in each term's covariance, and add it to ``total``."""
+def covariances(coordinates: Array, sharpness: Array, kernel: Array, total: Array) -> Array:
+    """Each term's covariance between some points, which is also added to ``total``."""
     axes, count = coordinates.shape
+    parts = np.empty((2, count, count))
     for term in range(2):
-        signal = terms[term, 2]
+        signal = kernel[3 * term + 2]
         for i in range(count):
             row = parts[term, i]
             for j in range(count):
@@ -172,21 +151,4 @@ def _covariances(
             for j in range(count):
                 row[j] = signal / row[j]
                 total[i, j] += row[j]
-
-
-@compiled
-def _slopes(
-    coordinates: Array, steepness: Array, parts: Array, precision: Array, weights: Array, out: Array
-) -> None:
-    axes, count = coordinates.shape
-    pull = np.empty(count)
-    for term in range(2):
-        for i in range(count):
-            residual = weights[i] / precision[i, i]
-            for j in range(count):
-                pull[j] = parts[term, i, j] ** 2 * (weights[j] - residual * precision[i, j])
-            for axis in range(axes):
-                here, total = coordinates[axis, i], 0.0
-                for j in range(count):
-                    total += pull[j] * (coordinates[axis, j] - here)
-                out[i, axis] += steepness[term, axis] * total
+    return parts

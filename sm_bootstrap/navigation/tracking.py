@@ -1,148 +1,137 @@
-"""Continuing a chain by finding the robot on the part of the map that is settled."""
+"""Recognising more of a chain on the part that is mapped.
 
-from dataclasses import replace
-from functools import cached_property
+A stretch scores the evidence of its samples, less a bar for each node. From every known stretch, a
+particle filter goes on for as long as the score rises. Further into the gaps it is seeded wherever
+the robot can have drifted to, and a seed that takes hold is followed in both directions.
+"""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sm_bootstrap.common import Array
-from sm_bootstrap.navigation.adjustment import Estimate
+from sm_bootstrap.navigation.estimate import Estimate
 from sm_bootstrap.navigation.field import Field
-from sm_bootstrap.navigation.loops import Match
-from sm_bootstrap.navigation.particles import Particles, foresight, scattered
+from sm_bootstrap.navigation.particles import Particles, Trail, scattered
+from sm_bootstrap.navigation.patches import embed
 
-#: Segments that cannot be placed on the map wait this far from it and from each other.
-APART = 1e4
-#: Nodes per decision and particles: while in hold of the robot, to regain it, and from nothing.
-_HOLDING, _REGAINING, _PLACING = (12, 40), (24, 600), (50, 4000)
-#: The same to find a loop, and the most stretches that are searched for in one stage.
-_SEARCHING, _MOST_SEARCHES = (30, 1500), 8
-#: After this many nodes without a hold, the robot is sought all over the map within its reach.
-_LONG = 60
-#: Ground within this distance of a settled node is mapped.
-_MAPPED = 0.8
+#: The field is coarse, so that particles which are a little off still count.
+_BLUR, _REACH, _GRAIN = 10, 48, 0.5
+#: The particles that follow the robot, and the most in a seed. Each node leaves a share of them.
+_FOLLOWING, _SEEDING, _THINNING = 50, 1200, 0.75
+#: In units of the usual evidence of a node: the bar, the fall that ends a stretch, and the score
+#: that a seed needs. It also needs some nats, and to cover this many unit cells of ground.
+_BAR, _PATIENCE, _PROOF = 0.45, 6, 8
+_LEAST_NATS, _GROUND = 10, 18
+#: The nodes from one seed to the next, and the bar.
+_ORDINARY, _LAST_CHANCE = (40, _BAR), (12, 0.3)
+#: The nodes that a seed's particles take to settle, and the spread within which they agree.
+_SETTLING, _AGREED = 24, 0.7
+#: Seeds are not needed in a round where following alone makes the map this many times larger.
+_PLENTY = 1.6
 
 
 class Tracker:
-    """Follows the nodes that come after ``settled``, on its map blurred by ``blur``."""
+    def __init__(self, estimate: Estimate, rng: np.random.Generator) -> None:
+        self.estimate, self._rng, self._group = estimate, rng, estimate.odometry.group
+        blur, known = estimate.blur(_BLUR), np.flatnonzero(estimate.known)
+        self._field = Field(estimate.mapped.blurred(blur), estimate.poses, _REACH)
+        self._memo = self._field.memo(_GRAIN)
+        self._spreads = np.hypot(estimate.odometry.spreads, blur / 8)
+        self._places = scattered(self._group, estimate.poses[known], 3 * _SEEDING, rng)
+        self._points = embed(self._group, self._places).T.copy()
 
-    def __init__(self, settled: Estimate, blur: float, rng: np.random.Generator) -> None:
-        self.settled, self.blur, self.rng = settled, blur, rng
-        self.group = settled.odometry.group
-        #: The first node past the last that was recognised, and the node at which to try again.
-        self._lost = self._retry = len(settled.poses)
-        self._particles: Particles | None = None
+        nodes = rng.choice(known, 200)
+        gains = self._field.gains(estimate.poses[nodes], estimate.readings.values[nodes])
+        #: The evidence of each feature's values, and of a node, where the particles are right.
+        self._usuals = np.nansum(gains, axis=0) / (gains == gains).sum(axis=0).clip(1)
+        self._usual = max(float(np.nansum(gains)) / len(nodes), 0.05)
+        self._least_ground = min(_GROUND, 0.3 * self._ground(estimate.poses[known]))
 
-    def follow(self, estimate: Estimate) -> Estimate | None:
-        """A few nodes more, or None where the robot is not recognised on mapped ground."""
-        done, group = len(estimate.poses), self.group
-        if done < self._retry:
-            return None
-        particles, self._particles = self._particles, None
-        longer = estimate.reckoned_on((_HOLDING if particles else _REGAINING)[0])
-        self._retry, needed = len(longer.poses), 0.2 if particles else 0.5
-        # The search is only as wide as the drift since the last hold, which rules out look-alikes.
-        spread = np.linalg.norm(estimate.odometry.spreads[self._lost : done + 1], axis=0)
-        gap = group.position(estimate.poses[self._lost - 1 :]) - group.position(estimate.poses[-1])
-        spread[: group.space] += spread[group.space :].max() * np.sqrt(np.square(gap).sum(1).mean())
-        if self._off_map(longer.poses[done:], 0 if particles else 2 * spread[0]):
-            return None
-        if not particles:
-            particles = Particles(self._field, estimate.poses[[-1] * _REGAINING[1]], self.rng)
-            particles.move(np.array(group.identity), 0.7 * spread + 0.05)
-            if done - self._lost > _LONG:
-                # By now the heading may be anything, and the map says where the robot can be.
-                others = scattered(self._field, self.settled.poses, _SEARCHING[1], self.rng).poses
-                gaps = np.linalg.norm(group.position(others - estimate.poses[-1]), axis=1)
-                particles.poses = np.vstack([particles.poses, others[gaps < 4 * spread[0]]])
-        evidence = self._run(particles, estimate, range(done, len(longer.poses)), _HOLDING[1])
-        longer = _bent(longer, self._lost, particles.centre())
-        if evidence <= needed * self._usual * (len(longer.poses) - done) or self._off_map(
-            longer.poses[done:], 0
-        ):
-            return None
-        self._particles, self._lost = particles, len(longer.poses)
-        return longer
+    def recognise(self, sought: range) -> Estimate:
+        """The estimate with every stretch of these nodes that is recognised."""
+        before = self.estimate.known.sum()
+        for gap in self.estimate.gaps():
+            for anchor, nodes in self.estimate.ways_into(gap):
+                self._follow(anchor, nodes, sought)
+        if self.estimate.known.sum() < _PLENTY * before:
+            for gap in self.estimate.gaps():
+                self._search(gap, sought)
+        return self.estimate
 
-    def place(self, estimate: Estimate) -> Estimate:
-        """The first node of a new segment: on the map if it is recognised there, else apart."""
-        odometry, first = estimate.odometry, len(estimate.poses)
-        pose = np.array(self.group.identity)
-        pose[0] = APART * (np.round(estimate.poses[:, 0].max() / APART) + 1)
-        nodes = range(first + 1, min(first + _PLACING[0], odometry.segment_end(first)))
-        if min(first, len(nodes)) >= _HOLDING[0]:
-            # The settled map will do unless much has been added, which keeps many segments cheap.
-            outgrown = first > 1.2 * len(self.settled.poses)
-            readings = estimate.readings.blurred(self.blur)
-            field = Field(readings, estimate.poses) if outgrown else self._field
-            particles = scattered(field, estimate.poses, _PLACING[1], self.rng)
-            evidence = self._run(particles, estimate, nodes, 300)
-            centre, share = particles.mode(0.75)
-            if share > 0.9 and evidence > 0.5 * len(nodes) + 10:
-                pose = odometry.carry(centre, nodes[-1], slice(first, first + 1))[0]
-        self._particles, self._lost = None, first + 1
-        return replace(estimate, poses=np.vstack([estimate.poses, pose]))
+    def _search(self, gap: range, sought: range) -> None:
+        node, stop = max(gap.start, sought.start), min(gap.stop, sought.stop)
+        while node < stop - _SETTLING:
+            # A gap that borders on nothing is a whole segment, and no frontier will ever reach it.
+            spacing, bar = _ORDINARY if any(self.estimate.ways_into(gap)) else _LAST_CHANCE
+            if found := self._seed(gap, node, stop, bar):
+                self._follow(found.start, np.arange(gap.start, found.start)[::-1], sought)
+                gap, node = range(found.stop, gap.stop), found.stop
+                if not gap:
+                    return
+            node += spacing
 
-    def matches(self, estimate: Estimate) -> list[Match]:
-        """Better places on the settled map for new stretches that do not fit where they are."""
-        group, poses, (size, count) = self.group, estimate.poses, _SEARCHING
-        first, usual = len(self.settled.poses), self._usual * size
-        values = estimate.readings.values[first : len(poses)]
-        fit = np.nansum(foresight(values, *self._field.predict(poses[first:])), axis=1)
-        fits = fit[: len(fit) // size * size].reshape(-1, size).sum(axis=1)
-        found = []
-        for k in np.argsort(fits)[: min(_MOST_SEARCHES, np.count_nonzero(fits < 0.3 * usual))]:
-            nodes = range(first + k * size, first + (k + 1) * size)
-            particles = scattered(self._field, self.settled.poses, count, self.rng)
-            evidence = self._run(particles, estimate, nodes, 100)
-            centre, share = particles.mode(0.75)
-            gap, old = self._ground.query(group.position(centre))
-            if (
-                usual > 0
-                and evidence > max(0.3 * usual, fits[k] + 0.1 * usual)
-                and share > 0.8
-                and gap < _MAPPED
-            ):
-                found.append(Match(old, nodes[-1], centre, evidence / usual))
-        return found
-
-    def _run(self, particles: Particles, estimate: Estimate, nodes: range, fewest: int) -> float:
-        """Take the particles through some nodes, thinning them out. Returns their evidence."""
-        odometry, evidence = estimate.odometry, 0.0
-        for node in nodes:
-            particles.move(
-                odometry.steps[node], 1.3 * np.hypot(odometry.spreads[node], self.blur / 8)
+    def _follow(self, anchor: int, nodes: Array, sought: range) -> None:
+        is_open = ~self.estimate.known[nodes] & (sought.start <= nodes) & (nodes < sought.stop)
+        if len(nodes := nodes[np.logical_and.accumulate(is_open)]):
+            trail, scores = self._run(
+                self.estimate.poses[[anchor] * _FOLLOWING], anchor, nodes, _BAR
             )
-            count = max(fewest, len(particles.poses) * 4 // 5)
-            evidence += particles.update(estimate.readings.values[node], count)
-        return evidence
+            count = scores.argmax()
+            self.estimate = self.estimate.placed(nodes[:count], trail.poses[:count])
 
-    def _off_map(self, poses: Array, margin: float) -> bool:
-        return np.mean(self._ground.query(self.group.position(poses))[0] > _MAPPED + margin) > 0.3
+    def _seed(self, gap: range, node: int, stop: int, bar: float) -> range:
+        """Look for the robot from this node on, and place the nodes where it is found."""
+        poses = self._places[self._within_reach(gap, node)]
+        if not len(poses):
+            return range(0)
+        count, nodes = min(_SEEDING, 10 * len(poses) + _FOLLOWING), np.arange(node + 1, stop)
+        trail, scores = self._run(np.resize(poses, (count, self._group.width)), node, nodes, bar)
+        last = scores.argmax()
+        agreed = _SETTLING + np.flatnonzero(trail.spreads[_SETTLING:last] < _AGREED)
+        if not len(agreed) or scores[last] < _PROOF * self._usual + _LEAST_NATS:
+            return range(0)
+        nodes, poses = nodes[agreed[0] : last], trail.poses[agreed[0] : last]
+        if self._may_be_a_look_alike(nodes, poses, bar):
+            return range(0)
+        self.estimate = self.estimate.placed(nodes, poses)
+        return range(nodes[0], nodes[-1] + 1)
 
-    @cached_property
-    def _field(self) -> Field:
-        return Field(self.settled.readings.blurred(self.blur), self.settled.poses, reach=64)
+    def _may_be_a_look_alike(self, nodes: Array, poses: Array, bar: float) -> bool:
+        """Any two corners fit each other, and larger places may differ in only one feature."""
+        beyond = self._field.gains(poses, self.estimate.readings.values[nodes]) - bar * self._usuals
+        dissent = np.nansum(beyond, axis=0) < -np.sqrt(np.nansum(np.square(beyond), axis=0))
+        return self._ground(poses) < self._least_ground or bool(dissent.any())
 
-    @cached_property
-    def _usual(self) -> float:
-        """The evidence that a node gives when the robot is where the particles are."""
-        nodes = self.rng.integers(len(self.settled.poses), size=150)
-        mean, variance = self._field.predict(self.settled.poses[nodes])
-        return float(
-            np.nansum(foresight(self.settled.readings.values[nodes], mean, variance)) / 150
+    def _ground(self, poses: Array) -> int:
+        return len(np.unique(np.floor(self._group.position(poses)), axis=0))
+
+    def _within_reach(self, gap: range, node: int) -> Array:
+        """The places that drift from a gap's ends can account for. This rules out look-alikes."""
+        estimate, space = self.estimate, self._group.space
+        near = np.ones(len(self._places), bool)
+        for anchor, nodes in estimate.ways_into(gap):
+            nodes = nodes[: abs(node - anchor)]
+            way = estimate.odometry.carry(estimate.poses[anchor], anchor, nodes)
+            spread = np.linalg.norm(self._spreads[nodes], axis=0)
+            turn = spread[space:].max() + 0.1
+            lever = np.sqrt(np.square(self._group.position(way - way[-1])).sum(axis=1).mean())
+            shift = spread[:space].max() + turn * lever + 0.3
+            scales = np.where(np.arange(len(self._points)) < space, shift, turn)
+            near &= scales**-2 @ np.square(self._points - embed(self._group, way[-1:]).T) < 3**2
+        return near
+
+    def _run(self, poses: Array, anchor: int, nodes: Array, bar: float) -> tuple[Trail, Array]:
+        """Particles' trail from an anchor through nodes, and the score of 0, 1, 2, ... of them."""
+        forwards = nodes[0] > anchor
+        ends = nodes if forwards else nodes + 1
+        steps = self.estimate.odometry.steps[ends]
+        counts = (len(poses) * _THINNING ** np.arange(1, len(nodes) + 1)).clip(_FOLLOWING)
+        trail = Particles(self._group, poses, self._rng).run(
+            self._memo,
+            steps if forwards else self._group.inverse(steps),
+            self._spreads[ends],
+            self.estimate.readings.values[nodes],
+            counts.astype(int),
+            bar * self._usual,
+            _PATIENCE * self._usual,
         )
-
-    @cached_property
-    def _ground(self) -> KDTree:
-        return KDTree(self.group.position(self.settled.poses))
-
-
-def _bent(estimate: Estimate, first: int, end: Array) -> Estimate:
-    """With the nodes from ``first`` on bent evenly, so that the last is at ``end``."""
-    group, loose = estimate.odometry.group, estimate.poses[first:]
-    twist = group.log(group.compose(end, group.inverse(loose[-1])))
-    shares = np.arange(1, len(loose) + 1)[:, None] / len(loose)
-    bent = group.compose(group.exp(shares * twist), loose)
-    return replace(estimate, poses=np.vstack([estimate.poses[:first], bent]))
+        return trail, np.r_[0, np.cumsum(trail.evidence - bar * self._usual)]

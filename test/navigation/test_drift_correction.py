@@ -10,9 +10,12 @@ from sm_bootstrap.experiments.navigation_truth import look_alike_run, position_e
 from sm_bootstrap.groups import SE2, SE3
 from sm_bootstrap.navigation.correction import correct, refine_matrix
 from sm_bootstrap.navigation.features import Features
-from sm_bootstrap.navigation.field import Field, Readings
-from sm_bootstrap.navigation.loops import Match, closed, surest
-from sm_bootstrap.navigation.patches import FIRST_KERNEL, Patch, embed
+from sm_bootstrap.navigation.field import Field, recall
+from sm_bootstrap.navigation.patches import FIRST_KERNEL, embed
+from sm_bootstrap.navigation.readings import Readings
+from sm_bootstrap.navigation.revisits import Revisits
+from sm_bootstrap.navigation.tracking import Tracker
+from sm_bootstrap.navigation.validation import borne_out
 from sm_bootstrap.sim.simulate import simulate
 from sm_bootstrap.sim.world import World
 
@@ -29,7 +32,7 @@ def kernel(a, b, space):
 
 
 @pytest.mark.parametrize("group", [SE2, SE3])
-def test_field_and_slopes_equal_the_textbook_gaussian_process(group):
+def test_the_field_equals_the_textbook_gaussian_process(group):
     rng = np.random.default_rng(0)
     poses, values = group.exp(rng.normal(size=(40, group.dimension))), rng.normal(size=40)
     points = embed(group, poses)
@@ -37,13 +40,45 @@ def test_field_and_slopes_equal_the_textbook_gaussian_process(group):
     weights = np.linalg.solve(kernel(others, others, group.space) + 0.1 * np.eye(39), values[1:])
 
     readings = Readings(group, values[1:, None], np.zeros((39, 1)), FIRST_KERNEL[None])
-    mean = Field(readings, poses[1:]).predict(poses[:1])[0]
-    assert mean[0] == pytest.approx(kernel(asked, others, group.space) @ weights, abs=1e-4)
+    field, near = Field(readings, poses[1:]), kernel(asked, others, group.space)
+    spread = np.linalg.solve(kernel(others, others, group.space) + 0.1 * np.eye(39), near[0])
+    mean, variance = field.predict(poses[:1])
+    assert mean[0] == pytest.approx(near @ weights, abs=1e-4)
+    assert variance[0] / field.tables.misfits == pytest.approx(1.5 - near @ spread, abs=1e-4)
 
-    nudged = kernel(asked + 1e-6 * np.eye(points.shape[1]), others, group.space)
-    slope = (nudged - kernel(asked, others, group.space)) @ weights / 1e-6
-    patch = Patch(points, group.space, values, np.zeros(40), FIRST_KERNEL)
-    assert patch.slopes()[0] == pytest.approx(slope, abs=1e-4)
+    # More grains than the memory has slots, each asked for twice at once, and then once more.
+    many = group.exp(rng.normal(size=(300_000 // group.dimension, group.dimension))).repeat(2, 0)
+    memo, exact = field.memo(1e-3), np.hstack(field.predict(many))
+    for _ in range(2):
+        assert abs(recall(memo, 0, embed(group, many)) - exact).max() < 0.05
+
+
+@pytest.mark.parametrize("group", [SE2, SE3])
+def test_the_normal_equations_of_a_patch_equal_the_textbook_ones(group):
+    rng, count, axes = np.random.default_rng(0), 39, group.dimension
+    poses = group.exp(rng.normal(size=(count, axes)))
+    points = embed(group, poses)
+    values = 0.1 * np.sin(points.sum(axis=1))  # So smooth that every value is trusted in full.
+    covariance = kernel(points, points, group.space) + 0.1 * np.eye(count)
+
+    slopes = np.zeros((count, count, axes))
+    for i, others in enumerate(~np.eye(count, dtype=bool)):
+        nudged = embed(group, group.compose(poses[i], group.exp(1e-6 * np.eye(axes))))
+        change = kernel(nudged, points[others], group.space) - covariance[i, others]
+        slopes[i, i] = (
+            change @ np.linalg.solve(covariance[others][:, others], values[others]) / 1e-6
+        )
+    slopes, precision = slopes.reshape(count, -1), np.linalg.inv(covariance)
+    rigid = slopes @ group.adjoint(group.inverse(poses)).reshape(-1, axes)
+    precision -= (
+        precision @ rigid @ np.linalg.solve(rigid.T @ precision @ rigid, rigid.T @ precision)
+    )
+
+    readings = Readings(group, values[:, None], np.zeros((count, 1)), FIRST_KERNEL[None])
+    revisits = Revisits(readings, poses, [(0, np.arange(count))], np.arange(count), 1.0)
+    assert revisits.force == pytest.approx(slopes.T @ precision @ values, abs=1e-6)
+    normal = revisits.times(np.eye(count * axes))
+    assert normal == pytest.approx(slopes.T @ precision @ slopes, abs=1e-6)
 
 
 def test_correction_removes_most_of_the_drift_and_measures_it(walk, correction):
@@ -111,24 +146,29 @@ def test_a_later_segment_is_placed_on_the_map_despite_gaps_in_its_samples(walk):
     samples[np.random.default_rng(0).random(samples.shape) < 0.1] = np.nan
     samples[::50, 3] = np.inf
     whole = replace(walk.chain, samples=samples)
-    found = correct(join([whole.between(0, 400), whole.between(500, 650)]), SE2, walk.matrix)
+    found = correct(join([whole.between(300, 700), whole.between(0, 200)]), SE2, walk.matrix)
     assert not found.frames.any()
-    assert position_error(found.poses, np.vstack([walk.poses[:400], walk.poses[500:650]])) < 0.5
+    assert position_error(found.poses, np.vstack([walk.poses[300:700], walk.poses[:200]])) < 0.5
 
 
-def test_a_loop_needs_matches_that_agree_and_drift_that_allows_it(correction):
-    estimate = correction.estimate
+def test_a_stretch_is_recognised_however_far_it_has_drifted(correction):
+    right = correction.estimate
+    nodes = np.arange(len(right.poses))
+    # The nodes next to the map have no samples, so the filter cannot just follow the robot.
+    readings = right.readings.only((nodes < 170) | (nodes >= 250))
+    partial = replace(right, known=nodes >= 250, readings=readings)
+    found = Tracker(partial, np.random.default_rng(0)).recognise(range(len(nodes)))
+    early = found.known & (nodes < 170)
+    assert early.sum() > 80
+    assert np.median(np.linalg.norm(found.poses - right.poses, axis=1)[early]) < 0.4
 
-    def match(old, new, shift):
-        return Match(old, new, estimate.poses[new] + [shift, 0, 0, 0], 0.6)
 
-    assert surest(estimate, [match(10, 400, 3)]) is None
-    assert surest(estimate, [match(10, 400, 3), match(10, 430, -3)]) is None
-    assert surest(estimate, [match(395, 400, 3), match(425, 430, 3)]) is None
-    loop = surest(estimate, [match(10, 400, 3), match(10, 430, 3)])
-    poses = closed(estimate, loop).poses
-    wanted = SE2.between(estimate.poses[10], loop.pose)
-    assert SE2.between(poses[10], poses[loop.new]) == pytest.approx(wanted, abs=0.05)
+def test_a_stretch_in_the_wrong_place_strains_the_chain_and_is_not_borne_out(correction):
+    right, nodes = correction.estimate, np.arange(320, 420)
+    wrong = right.placed(nodes, SE2.compose(SE2.exp([1.5, 0, 1.5]), right.poses[nodes]))
+    assert max(right.strains[[320, 420]]) < 1 < min(wrong.strains[[320, 420]])
+    assert borne_out(right)[nodes].mean() > 0.8
+    assert borne_out(wrong)[nodes].mean() < 0.2
 
 
 def test_refining_mends_a_wrong_turn_gain_and_keeps_the_scale(walk):
@@ -152,3 +192,8 @@ def test_a_wide_sensor_is_reduced_and_restored():
 def test_an_unusable_matrix_is_refused(walk, matrix):
     with pytest.raises(InputError):
         correct(walk.chain, SE2, matrix)
+
+
+def test_a_group_s_name_is_not_taken_for_the_group(walk):
+    with pytest.raises(InputError, match=r"model\.parent"):
+        correct(walk.chain, "SE2", walk.matrix)
