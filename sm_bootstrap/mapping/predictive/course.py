@@ -12,9 +12,9 @@ from sm_bootstrap.common import Array, compiled
 from sm_bootstrap.groups import SE3, se3
 from sm_bootstrap.groups.ops import pose_at, store, twist_at
 
-#: The columns of a folded course. ``MOMENT`` and ``INERTIA`` are running sums of position and of
-#: its square, weighted by travel. They give the drift between any two rows in constant time.
-POSITION, ATTITUDE, TRAVEL, MOMENT, INERTIA, COLUMNS = 0, 3, 7, 8, 11, 12
+#: The columns of a folded course, after the position. ``MOMENT`` and ``INERTIA`` are running sums
+#: of it and its square, weighted by travel. They give the drift between any two rows at once.
+ATTITUDE, TRAVEL, MOMENT, INERTIA, COLUMNS = 3, 7, 8, 11, 12
 
 #: For a fold that is only scored, with no entry of the matrix free to change.
 NO_AXES = np.empty(0, np.int64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sm_bootstrap.common import Array
+from sm_bootstrap.common import Array, compiled
 from sm_bootstrap.mapping.predictive.kernel import (
     ANGLE,
     DRIFT,
@@ -81,7 +81,7 @@ class Predictive:
             losses[stream.rows] += loss.sum(axis=0)
             slopes[stream.rows] += entry_slopes(pulls, near, stream.rows, leverage)
             by_drift[stream.rows] += by_kernel[:, DRIFT].sum(axis=0)
-            retuned[stream.key] = _retune(kernels, by_kernel[:, :PARAMETERS], scale, stream.tied)
+            retuned[stream.key] = _retune(kernels, by_kernel, scale, stream.tied)
         step = np.clip(-by_drift.sum() / (by_drift @ by_drift + 0.1), -1, 1)
         drift = float(np.clip(tuning.drift * np.exp(step), *_DRIFT_RANGE))
         # At a minimum the slopes' covariance is the curvature (Berndt, Hall, Hall and Hausman).
@@ -96,30 +96,71 @@ def _heading_weight(kernels: Array) -> float:
 
 def _density(errors: Array, variances: Array, binary: bool) -> tuple[Array, Array]:
     """The factor that best scales each channel's variances, and the losses once it is applied."""
-    scale = np.ones((len(errors), 1))
     if binary:  # The Brier score: a density would reward certainty about a two-valued channel.
-        return scale, errors**2 / 2
+        return np.ones((len(errors), 1)), errors**2 / 2
     squares = errors**2 / variances
-    for _ in range(3):
-        weights = 1 / (FREEDOM * scale + squares)
-        scale = (weights * squares).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
-        scale = np.maximum(scale, _LEAST_VARIANCE / variances.mean(axis=1, keepdims=True))
+    scale = _scales(squares, variances)
     tails = (FREEDOM + 1) * np.log1p(squares / (FREEDOM * scale))
     return scale, (np.log(variances * scale) + tails) / 2
 
 
+@compiled
+def _scales(squares: Array, variances: Array) -> Array:
+    scales = np.ones((len(squares), 1))
+    for c in range(len(squares)):
+        for _ in range(3):
+            spread, weighted, weights, variance = FREEDOM * scales[c, 0], 0.0, 0.0, 0.0
+            for i in range(squares.shape[1]):
+                weight = 1 / (spread + squares[c, i])
+                weighted += weight * squares[c, i]
+                weights += weight
+                variance += variances[c, i]
+            scales[c, 0] = max(weighted / weights, _LEAST_VARIANCE * squares.shape[1] / variance)
+    return scales
+
+
+@compiled
+def _moments(slopes: Array) -> tuple[Array, Array, Array]:
+    """For each channel, the sum and the outer product of its kernel's slopes.
+
+    The common scale has been fitted already, so its part of every slope is taken out first. Those
+    parts are the third result.
+    """
+    channels, _, count = slopes.shape
+    sums, shares = np.zeros((channels, PARAMETERS)), np.zeros((channels, PARAMETERS))
+    products, rest = np.empty((channels, PARAMETERS, PARAMETERS)), np.empty((PARAMETERS, count))
+    for c in range(channels):
+        common = np.zeros(count)
+        for k in range(NOISE + 1):
+            for i in range(count):
+                common[i] += slopes[c, k, i]
+        for k in range(PARAMETERS):
+            share, total = _dot(slopes[c, k], common) / (_dot(common, common) + 1), 0.0
+            for i in range(count):
+                rest[k, i] = slopes[c, k, i] - share * common[i]
+                total += rest[k, i]
+            sums[c, k], shares[c, k] = total, share
+            for j in range(k + 1):
+                products[c, k, j] = products[c, j, k] = _dot(rest[k], rest[j])
+    return sums, products, shares
+
+
+@compiled
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
 def _retune(kernels: Array, slopes: Array, scale: Array, tied: Array) -> Array:
     """One scoring step on the logarithms, with the slopes' own covariance as the curvature."""
-    logs = np.log(kernels)
-    # The common scale has been fitted already, so its part of every slope is taken out.
-    common = slopes[:, _AMPLITUDES].sum(axis=1)[:, :, None]
-    share = slopes @ common / (np.square(common).sum(axis=1, keepdims=True) + 1)
-    slopes = slopes - share * common.swapaxes(1, 2)
-    curvature = slopes @ slopes.swapaxes(1, 2) + _FIRMNESS + 0.5 * np.eye(PARAMETERS)
-    gradient = slopes.sum(axis=2) + (logs - _TYPICAL) @ _FIRMNESS
+    logs, (sums, products, shares) = np.log(kernels), _moments(slopes)
+    curvature = products + _FIRMNESS + 0.5 * np.eye(PARAMETERS)
+    gradient = sums + (logs - _TYPICAL) @ _FIRMNESS
     step = -np.linalg.solve(curvature, gradient[..., None])[..., 0]
     step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-    rescale = np.log(scale) - (step[:, None] @ share)[:, 0]
+    rescale = np.log(scale) - (step * shares).sum(axis=1, keepdims=True)
     kernels = np.exp(logs + step + _AMPLITUDES * rescale)
     least = _LEAST_SHARE * kernels[:, _AMPLITUDES].sum(axis=1, keepdims=True)
     kernels[:, _AMPLITUDES] = np.maximum(kernels[:, _AMPLITUDES], least)

@@ -13,6 +13,8 @@ NEIGHBOURS = RECENT + BY_PLACE + BY_VIEW
 _DOUBT = 4.0
 #: The stretch just driven adds little to the most recent samples, so it counts this much farther.
 _TRAIL = 4.0
+#: So many rows are passed over at once if the box around them is too far away.
+_BLOCK = 16
 
 
 @compiled
@@ -27,11 +29,16 @@ def find_neighbours(
     wide = BY_PLACE + BY_VIEW  # enough by view to be left with BY_VIEW that are new
     places, place_costs = np.empty(BY_PLACE, np.int64), np.empty(BY_PLACE)
     views, view_costs = np.empty(wide, np.int64), np.empty(wide)
+    boxes = _boxes(table)
     for i in range(len(table)):
         places[:], place_costs[:], views[:], view_costs[:] = -1, np.inf, -1, np.inf
         x, y, z = table[i, 0], table[i, 1], table[i, 2]
-        worst = np.inf
-        for j in range(i - RECENT - 1, max(first[i], i - horizon) - 1, -1):
+        j, oldest, worst = i - RECENT, max(first[i], i - horizon), np.inf
+        while j > oldest:
+            if j % _BLOCK == 0 and _gap(boxes, j // _BLOCK - 1, (x, y, z)) >= worst:
+                j -= _BLOCK
+                continue
+            j -= 1
             cost = (table[j, 0] - x) ** 2 + (table[j, 1] - y) ** 2 + (table[j, 2] - z) ** 2
             if cost >= worst:
                 continue
@@ -77,6 +84,27 @@ def lever(table: Array, j: int, i: int) -> float:
     for k in range(3):
         moment = table[i, MOMENT + k] - table[j, MOMENT + k]
         total += table[i, k] * (table[i, k] * travel - 2 * moment)
+    return total
+
+
+@compiled
+def _boxes(table: Array) -> Array:
+    """The lowest and the highest position in each block of rows, side by side."""
+    boxes = np.empty((len(table) // _BLOCK + 1, 6))
+    for i in range(len(table)):
+        block, begins = i // _BLOCK, i % _BLOCK == 0
+        for k in range(3):
+            boxes[block, k] = table[i, k] if begins else min(boxes[block, k], table[i, k])
+            boxes[block, 3 + k] = table[i, k] if begins else max(boxes[block, 3 + k], table[i, k])
+    return boxes
+
+
+@compiled
+def _gap(boxes: Array, block: int, position: tuple[float, float, float]) -> float:
+    """The squared distance from a position to a block's box."""
+    total = 0.0
+    for k in range(3):
+        total += max(boxes[block, k] - position[k], position[k] - boxes[block, 3 + k], 0.0) ** 2
     return total
 
 
