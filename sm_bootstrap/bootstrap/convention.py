@@ -41,9 +41,9 @@ def restate(
     return _carried(lambda m: _conventional(group, m, mean, moment), matrix, covariance)
 
 
-def back_and_forth(mean: float, mean_square: float) -> bool:
+def back_and_forth(mean: float, mean_square: float, steps: float = np.inf) -> bool:
     """Whether steps along an axis cancel so nearly that they leave the front to chance."""
-    return bool(abs(mean) < 0.25 * np.sqrt(mean_square))
+    return bool(abs(mean) < np.sqrt(mean_square) * np.clip(3 / np.sqrt(steps), 0.25, 0.5))
 
 
 def positive_end(gains: Array) -> float:

@@ -17,6 +17,7 @@ from sm_bootstrap.bootstrap.search.finding import (
     in_plane,
     in_space,
     on_subgroup,
+    rises,
     without_turning,
 )
 from sm_bootstrap.chain import Chain
@@ -25,7 +26,7 @@ from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
 
 _FEWEST_SAMPLES = 30
-#: Evidence this strong for the plane leaves nothing for a third dimension to explain.
+#: Evidence this strong leaves no room for a very different answer.
 _BEYOND_DOUBT = 7.0
 #: Space has many false minima, so a search of it that does not convince is repeated.
 _ATTEMPTS = 3
@@ -57,7 +58,7 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
         case = examine(again, chain, case) if lead(again.fit, case.finding.fit) > 1 else case
     if group == "auto":
         case = _translation_if_disguised(case, chain, rng)
-    if group == "SE3" or (group == "auto" and _may_be_spatial(case)):
+    if group == "SE3" or (group == "auto" and _may_be_spatial(case, rng)):
         progress("searching space", 0.4)
         case = _spatial_if_better(case, chain, group, rng)
 
@@ -110,7 +111,7 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
         spatial = _best(findings)
         if group == "SE3":
             case = examine(spatial, chain, flat)
-        elif lead(spatial.fit, flat.finding.fit) > CLEARLY:
+        elif lead(spatial.fit, flat.finding.fit) > CLEARLY and spatial.leaves_the_plane:
             case = _simplest(examine(spatial, chain, flat), chain)
             case = _translation_if_disguised(case, chain, rng)
         if case.convincing or (case is flat and flat.revisits > CONVINCING):
@@ -118,11 +119,15 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
     return case
 
 
-def _may_be_spatial(case: Case) -> bool:
-    """Ordinary driving with few inputs is taken to be planar: a search of space could not tell."""
-    keyframes = case.finding.conflict.keyframes
-    searchable = keyframes.rank > 3 or (keyframes.rank > 1 and is_babbling(keyframes))
-    settled = case.strength >= _BEYOND_DOUBT or (case.finding.barely_turns and case.likely)
+def _may_be_spatial(case: Case, rng: np.random.Generator) -> bool:
+    finding, keyframes = case.finding, case.finding.conflict.keyframes
+    # Ordinary driving with few inputs is taken to be planar: a search of space could not tell.
+    if keyframes.rank <= 3 and not (keyframes.rank > 1 and is_babbling(keyframes)):
+        return False
     # With more inputs than the subgroup has axes, the spare ones may do something after all.
-    spare = keyframes.rank > len(SUBGROUPS[case.finding.group][1]) and case.finding.group != "SE2"
-    return searchable and (spare or not settled)
+    if finding.group != "SE2" and keyframes.rank > len(SUBGROUPS[finding.group][1]):
+        return True
+    if finding.barely_turns and case.likely:
+        return False
+    # A robot with a lift folds well in the plane too, but better just outside it.
+    return case.revisits < _BEYOND_DOUBT or case.margin < 1 or rises(finding, rng)

@@ -156,7 +156,7 @@ def facing_ahead(model: Model, chain: Chain) -> Model:
     if model.verdict != "determined" or model.parent.space == 3 or chain.input_axes:
         return model
     travel = model.drive(chain) @ ahead
-    if not back_and_forth(travel.mean(), np.square(travel).mean()):
+    if not back_and_forth(travel.mean(), np.square(travel).mean(), len(travel)):
         return model
     backwards = positive_end(ahead / np.linalg.norm(model.matrix[:2])) < 0
     return _turned_round(model) if backwards else model

@@ -8,7 +8,9 @@ from sm_bootstrap.bootstrap.compare import aligned_error, turn_error
 from sm_bootstrap.bootstrap.landscape import landscape
 from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.errors import Cancelled
+from sm_bootstrap.experiments.benchmarks.accuracy import random_matrix
 from sm_bootstrap.experiments.benchmarks.coverage import DECOYS, decoy
+from sm_bootstrap.sim.robots import differential
 from sm_bootstrap.sim.simulator import Simulator
 
 WHEELS = np.array([[0.25, 0.25], [0, 0], [-0.625, 0.625]])
@@ -73,6 +75,29 @@ def test_the_group_is_found(robot):
     model = calibrate(run.chain)
     assert model.group == robot[:3].upper()
     assert aligned_error(model.matrix, run.matrix) < 0.05
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"robot": differential(0.033, 0.29)}, {"sensors": ["ring"], "step": 0.4}],
+    ids=["slight tilt", "screw"],
+)
+def test_a_planar_robot_is_not_lifted_out_of_the_plane(setting):
+    run = simulate(**setting, seed=0)
+    model = calibrate(run.chain)
+    assert (model.group, model.verdict) == ("SE2", "determined")
+    assert turn_error(model.matrix, run.matrix) < 0.03
+
+
+def test_a_lift_is_noticed_although_the_plane_folds_convincingly():
+    mixed = np.eye(6)[:, [0, 2, 5]] @ random_matrix(3, np.random.default_rng(2))
+    assert calibrate(simulate(mixed, seed=2).chain).group == "SE3"
+
+
+def test_a_short_babble_that_leans_backwards_keeps_its_front():
+    run = simulate("differential", "S", 60, 1, seed=2, sensors=["lidar"], noise=0.01)
+    model = calibrate(run.chain)
+    assert model.verdict == "determined" and (model.matrix[0] > 0).all()
 
 
 def test_steps_of_one_size_do_not_trap_the_search_on_a_lattice():

@@ -5,8 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sm_bootstrap.bootstrap.convention import origin_part
-from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entries_of, lead
+from sm_bootstrap.bootstrap.search.descent import (
+    Conflict,
+    Fit,
+    descend,
+    descend_all,
+    entries_of,
+    lead,
+)
 from sm_bootstrap.bootstrap.search.explore import (
+    SPATIAL,
     explore_plane,
     explore_space,
     explore_translations,
@@ -26,6 +34,8 @@ CLEARLY = 3.0
 _SLIGHT = 0.05
 #: A drift that hides narrow minima, and a turn in radians per keyframe that may be none.
 _BLUR, _BARELY = 2e-3, 0.12
+#: A turn or a travel out of the plane counts from this share of all turning or travel.
+_TILT = 0.1
 _SMALLER = {"SE3": ("SE2", "R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
 
@@ -51,6 +61,20 @@ class Finding:
         slow = np.linalg.norm(self.fit.matrix[3:]) < _BARELY
         return bool(slow and is_babbling(self.conflict.keyframes))
 
+    @property
+    def leaves_the_plane(self) -> bool:
+        """Whether it turns about a second axis or travels along the first, other than as a screw.
+
+        A slight tilt or a screw can fit a planar robot's samples better than the truth does, since
+        height then tells the kernels something about heading or time.
+        """
+        matrix = self.fit.matrix - origin_part(SE3, self.fit.matrix)
+        axes, turns, inputs = np.linalg.svd(matrix[3:])
+        climb = axes[:, 0] @ matrix[:3]
+        travel = np.linalg.norm(matrix[:3] @ inputs[1:].T)
+        climbs = np.linalg.norm(inputs[1:] @ climb) > _TILT * travel
+        return bool(self.barely_turns or climbs or np.linalg.norm(turns[1:]) > _TILT * turns[0])
+
     def settled(self) -> "Finding":
         """With the fit converged and measured on ``quick``, ready to be compared."""
         return replace(self, fit=descend(self.quick, self.fit, 20))
@@ -66,6 +90,18 @@ def in_plane(
     keyframes: Keyframes, hints: list[Fit], rng: np.random.Generator, thorough: bool = False
 ) -> Finding:
     return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, thorough, rng))
+
+
+def rises(flat: Finding, rng: np.random.Generator) -> bool:
+    """Whether a planar fit gains by leaving the plane, once it is free to."""
+    conflict = sketched(flat.conflict.keyframes, 500)
+    fit = descend(conflict, flat.fit, 4)
+    nudges = 0.1 * rng.normal(size=(2, *fit.matrix.shape)) * ~np.isin(SPATIAL, fit.axes)[:, None]
+    starts = [Fit(fit.matrix + nudge, SPATIAL, fit.tuning) for nudge in nudges]
+    return any(
+        lead(free, fit) > CLEARLY - 0.5 and replace(flat, fit=free).leaves_the_plane
+        for free in descend_all(conflict, starts, 14)
+    )
 
 
 def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
