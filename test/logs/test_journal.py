@@ -31,9 +31,9 @@ def write(path, *pieces):
 def test_the_file_holds_the_live_chain_without_being_closed(tmp_path, topic):
     events = in_order(motor(), lidar(), stream("/cmd_vel", 20, lambda stamp, t: twist(t, 1.0)))
     assembler, journal, kept = Assembler([topic], ["/scan"]), Journal(tmp_path / "log.csv"), []
-    assembler.block(1002.0)
     for event in events[:300] + events[500:]:
         if rows := assembler.add(*event):
+            rows[0].blocked = len(kept) <= 5 < len(kept) + len(rows)
             journal.append(assembler.chain(rows, whole=False), rows[0].starts_segment)
             kept += rows
     chain = load_log(journal.path)

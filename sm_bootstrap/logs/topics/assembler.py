@@ -68,10 +68,6 @@ class Assembler:
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"cannot use the {type_name(message)} on {topic}: {error}") from error
 
-    def block(self, time: float) -> None:
-        """Mark the step that spans ``time`` as cut short by an obstacle."""
-        self._pairing.blocks.append(time)
-
     def flush(self) -> list[Row]:
         """The rows that are still waiting, made with what there is."""
         return self._pairing.rows(math.inf)

@@ -41,7 +41,6 @@ class Pairing:
         self.inputs: dict[str, Track] = {}
         self.sensors: dict[str, Readings] = {}
         self.steering: Readings | None = None
-        self.blocks: deque[float] = deque()
         self._shortest_step, self._patience = shortest_step, patience
         self._samples: deque[Reading] = deque()
         self._latest = Reading(-math.inf, math.inf, None)
@@ -123,8 +122,4 @@ class Pairing:
         if interrupted or before is None or eras != {name: e for name, (_, e) in before.items()}:
             before = known
         inputs = {name: total - before[name][0] for name, (total, _) in known.items()}
-        row = Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
-        while self.blocks and self.blocks[0] <= time:
-            self.blocks.popleft()
-            row.blocked = True
-        return row
+        return Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
