@@ -151,16 +151,17 @@ def test_a_later_segment_is_placed_on_the_map_despite_gaps_in_its_samples(walk):
     assert position_error(found.poses, np.vstack([walk.poses[300:700], walk.poses[:200]])) < 0.5
 
 
-def test_a_stretch_is_recognised_however_far_it_has_drifted(correction):
-    right = correction.estimate
+def test_a_stretch_is_recognised_however_far_it_has_drifted(room):
+    run = simulate("SE2", steps=1500, noise=0.04, world=room, seed=1)
+    right = correct(run.chain, SE2, run.matrix, cross_check=False).estimate
     nodes = np.arange(len(right.poses))
     # The nodes next to the map have no samples, so the filter cannot just follow the robot.
-    readings = right.readings.only((nodes < 170) | (nodes >= 250))
-    partial = replace(right, known=nodes >= 250, readings=readings)
+    readings = right.readings.only((nodes < 600) | (nodes > 800))
+    partial = replace(right, known=nodes < 600, readings=readings)
     found = Tracker(partial, np.random.default_rng(0)).recognise(range(len(nodes)))
-    early = found.known & (nodes < 170)
-    assert early.sum() > 80
-    assert np.median(np.linalg.norm(found.poses - right.poses, axis=1)[early]) < 0.4
+    later = found.known & (nodes > 800)
+    assert later[801:].mean() > 0.6
+    assert np.median(np.linalg.norm(found.poses - right.poses, axis=1)[later]) < 0.4
 
 
 def test_a_stretch_in_the_wrong_place_strains_the_chain_and_is_not_borne_out(correction):

@@ -30,7 +30,7 @@ from sm_bootstrap.navigation.navigator import Navigator
 from sm_bootstrap.sim.simulate import Run, record, simulate
 
 NOISE = 0.05
-_BABBLE, _STARTS, _GOALS = 1000, 5, 10
+_BABBLE, _STARTS, _GOALS, _LARGE_MAPS = 1000, 10, 20, 10
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
             (evaluation.data / "logs" / f"{name}.csv",) for name in ("woods", "plaza1", "intel")
         ]
         corrections += evaluation.map(recording, logs)
-    large = [] if evaluation.quick else [(2000, robot) for robot in ROBOTS]
+    large = [] if evaluation.quick else [(seed, robot) for seed, robot, _ in jobs[:_LARGE_MAPS]]
     trips = [row for each in worlds for row in each["trips"]]
     evaluation.write_table("corrections", corrections)
     evaluation.write_table("trips", trips)
