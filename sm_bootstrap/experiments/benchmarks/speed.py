@@ -14,7 +14,7 @@ from typing import Any
 from sm_bootstrap.experiments.harness import Evaluation
 from sm_bootstrap.experiments.ros_trial import run_trial
 
-#: Each feature as a call, given ``log``, ``model`` and ``path``, and as a command, if it has one.
+#: Each feature as a call, given the names in ``_TIMER``, and as a command, if it has one.
 _FEATURES = {
     "load": ("sm.load_log(path)", ""),
     "calibrate": ("sm.calibrate(log)", "calibrate {}"),
@@ -32,15 +32,39 @@ _FEATURES = {
         "calibrate {} --corrected-trajectory path.tum",
     ),
     "report": ("write_report('page.html', model, log)", "calibrate {} --report page.html"),
+    "build a map": ("build_map(log, model.parent, model.matrix)", ""),
+    "save and load a map": ("save_map(chart, 'map.json'); load_map('map.json')", ""),
+    "localise, 30 steps": (
+        "seeker = Localiser(chart); list(map(seeker.update, log.steps[:30], log.samples))",
+        "",
+    ),
+    "set out and plan": (
+        "pilot = Navigator(chart, chart.poses[-1]); pilot.go('start'); pilot.plan()",
+        "",
+    ),
+}
+#: The options of ``simulate`` for each learning strategy and each body with physics.
+_BEHAVIOURS = {
+    "active": "--pattern active --noise 0.05",
+    "follow": "--pattern follow --sensor pierce_kuipers --step 0.5",
+    "places": "--pattern places --sensor ring --step 0.3",
+    "servo": "--pattern servo --sensor ring --step 0.3",
+    "sox": "--pattern sox --robot sphere",
+    "physics": "--pattern S --robot wheeled",
 }
 _TIMER = """
 import sys, time, sm_bootstrap as sm
 from sm_bootstrap.navigation.correction import correct
+from sm_bootstrap.navigation.localisation import Localiser
+from sm_bootstrap.navigation.map_file import load_map, save_map
+from sm_bootstrap.navigation.maps import build_map
+from sm_bootstrap.navigation.navigator import Navigator
 from sm_bootstrap.report.calibration import write_report
 path = sys.argv[1]
 log = sm.load_log(path)
 model = sm.calibrate(log) if {needs_model} else None
-for _ in range({calls}):
+chart = build_map(log, model.parent, model.matrix) if {needs_chart} else None
+for _ in range(2):  # The first call loads compiled code.
     start = time.perf_counter()
     {call}
 print(time.perf_counter() - start)
@@ -69,8 +93,9 @@ def _cases(folder: Path, seed: int, quick: bool) -> Iterator[dict[str, Any]]:
         seconds, megabytes, _ = _process(folder, ["-m", "sm_bootstrap", *line.split()], environment)
         return _row(feature, size, "command", seconds, megabytes)
 
-    def call(feature: str, size: str, code: str, path: str, calls: int = 2) -> dict[str, Any]:
-        script = _TIMER.format(call=code, needs_model="model" in code, calls=calls)
+    def call(feature: str, size: str, code: str, path: str) -> dict[str, Any]:
+        needs = {"needs_model": "model" in code or "chart" in code, "needs_chart": "chart" in code}
+        script = _TIMER.format(call=code, **needs)
         _, megabytes, output = _process(folder, ["-c", script, path], {})
         return _row(feature, size, "python", json.loads(output), megabytes)
 
@@ -85,18 +110,23 @@ def _cases(folder: Path, seed: int, quick: bool) -> Iterator[dict[str, Any]]:
         size, path = f"{steps} steps", f"{steps}.csv"
         yield simulated(size, path, f"--robot se2_holonomic_1:0 --steps {steps}")
         for feature, (code, line) in list(_FEATURES.items())[: 4 if quick else None]:
-            # The first call warms Numba's cache; on the large log that has been done already.
-            yield call(feature, size, code, path, 2 if steps == 1000 else 1)
+            yield call(feature, size, code, path)
             if line:
                 yield command(feature, size, line.format(path))
     if quick:
         return
+
+    for name, options in _BEHAVIOURS.items() if find_spec("mujoco") else ():
+        for steps in (1000, 10_000):
+            row = simulated(f"{steps} steps", "other.csv", f"{options} --steps {steps}")
+            yield row | {"feature": f"simulate, {name}"}
 
     empty_cache = str(folder / "cache")
     yield command(
         "first calibrate", "1000 steps", "calibrate 1000.csv", NUMBA_CACHE_DIR=empty_cache
     )
     others = {
+        "1000 steps, noise 0.05": "--robot differential --noise 0.05",
         "1000 steps, noise 0.1": "--robot omnidirectional --noise 0.1",
         "1000 steps, SE(3)": "--robot SE3 --pattern S",
         "1000 steps, 360 channels": "--sensor ring --step 0.4",
