@@ -22,9 +22,11 @@ _DOUBT, _WIDE_DOUBT = 0.02, 0.06
 #: A correction must gain this many nats per held-out value, and this many standard errors. A
 #: smaller gain can come from one part of a map of which the rest has been made worse.
 _LEAST_GAIN, _SIGNIFICANCE = 0.2, 2.0
-#: Below this gain, look-alike places may have misled the map. It is then grown again from the
-#: other end, and the two may differ by this share of what the correction changes.
+#: Below this gain, look-alike places may have misled the map. It is then grown again from
+#: elsewhere, and may differ by up to this share of what the correction changes.
 _BEYOND_DOUBT, _AGREEMENT = 0.8, 0.4
+#: Above this gain, it is enough that one of two such maps agrees.
+_ONE_WITNESS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +86,9 @@ def correct(
         gain, error = held_out_gain(best.readings, held, best.poses, plain.poses, rng)
     accepted = gain > max(_LEAST_GAIN, _SIGNIFICANCE * error)
     if accepted and cross_check and gain < _BEYOND_DOUBT:
-        other = grow(plain, len(held) - 1, rng, lambda stage, _: progress(stage, 0.9))
-        backwards = other.odometry.fill(other.poses)
-        reckoned, ours = plain.odometry.reckoned, best.odometry.fill(best.poses)
-        apart, moved = (mismatch(group, ours, p, chain.segments) for p in (backwards, reckoned))
-        accepted = apart < _AGREEMENT * moved
+        accepted = _found_again(
+            chain, plain, best, gain, rng, lambda stage, _: progress(stage, 0.9)
+        )
     progress("correcting drift", 0.95)
     best = polished(best, rng) if accepted else plain
 
@@ -166,6 +166,24 @@ def _reckon(
     for _ in range(6):
         readings = readings.tuned(poses, rng, window=32)
     return Estimate(poses, np.ones(len(poses), bool), odometry, readings)
+
+
+def _found_again(
+    chain: Chain,
+    plain: Estimate,
+    best: Estimate,
+    gain: float,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> bool:
+    """Whether maps grown from the end and the middle agree; the less the gain, the more closely."""
+    group, ours, last = plain.odometry.group, best.odometry.fill(best.poses), len(plain.poses) - 1
+    share = _AGREEMENT * (gain - _LEAST_GAIN) / (_BEYOND_DOUBT - _LEAST_GAIN)
+    allowed = share * mismatch(group, ours, plain.odometry.reckoned, chain.segments)
+    others = (grow(plain, first, rng, progress) for first in (last, last // 2))
+    paths = (other.odometry.fill(other.poses) for other in others)
+    votes = (mismatch(group, ours, path, chain.segments) < allowed for path in paths)
+    return any(votes) if gain > _ONE_WITNESS else all(votes)
 
 
 def _framed(estimate: Estimate) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ Pass = tuple[float, float]
 _ROUND = ((20, 0.3), (20, 0.3), (14, 0.3), (14, 1))
 _FINISH = ((7, 1),)
 #: The passes whose poses are averaged in the end. A little blur keeps them from fitting the noise.
-_POLISH = ((3, 1),) * 4
+_POLISH = ((2, 1),) * 4
 #: The nodes of the first round, each round's least growth, and the size that halves the passes.
 _FIRST, _GROWTH, _LARGE = 120, 1.2, 2500
 #: Stretches are sought this many times as far along the chain as there are nodes known.
@@ -56,7 +56,9 @@ def grow(estimate: Estimate, first: int, rng: np.random.Generator, progress: Pro
         if core.any() and not core.all():
             again = _grown(start, core, rng, lambda stage, _: progress(stage, 0.9))
             same = mismatch(group, again.poses, best.poses, [slice(None)]) < _SAME
-            best = again if again.strains.max() < max(1, best.strains.max()) else best
+            # The same strain again is no fault of the map, and easing it would undo a correction.
+            if again.strains.max() < (1 if same else max(1, best.strains.max())):
+                best = again
             if same:
                 break
     return best
