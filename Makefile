@@ -22,7 +22,9 @@ lint: $(READY)
 
 setup: $(READY)
 
+# The pip that comes with Python 3.10 takes many minutes to resolve these extras.
 $(READY): setup.py setup.cfg package.xml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --disable-pip-version-check "pip>=25"
 	$(BIN)/python -m pip install --disable-pip-version-check --editable ".[ros,physics,cluster,test,dev]"
 	touch $@
