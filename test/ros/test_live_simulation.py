@@ -172,7 +172,8 @@ def test_a_robot_in_space_and_a_killed_mapper(start):
 
 
 def test_a_mapper_that_is_killed_in_mid_step_loses_and_doubles_nothing(start):
-    values = {"pattern": "S", "steps": 0}
+    # In a small room, some steps are sure to be cut short, however many the timing allows.
+    values = {"pattern": "S", "steps": 0, "plan": "room"}
     processes, client = start(graph.simulation(values).without("bootstrap", "pilot"))
     witness = Witness(client)
     witness.babble(100)
