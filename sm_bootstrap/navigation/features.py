@@ -31,7 +31,8 @@ class Features:
         samples = samples[:: 1 + samples.size // _MOST_VALUES].astype(float)
         knots = np.array([_quantiles(column) for column in samples.T]).reshape(-1, len(_LEVELS))
         # Noise is usually even in a narrow sensor's own units, so those are only rescaled.
-        scores = knots - knots.mean(axis=1, keepdims=True)
+        scores = knots - knots[:, :1]  # Exactly zero for a constant, which its mean may not leave.
+        scores -= scores.mean(axis=1, keepdims=True)
         scores /= scores.std(axis=1, keepdims=True).clip(1e-300)
         columns = []
         for channels in _sampled_together(~np.isnan(samples) & (knots[:, 0] < knots[:, -1])):

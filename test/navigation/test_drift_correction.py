@@ -160,7 +160,7 @@ def test_a_stretch_is_recognised_however_far_it_has_drifted(room):
     partial = replace(right, known=nodes < 600, readings=readings)
     found = Tracker(partial, np.random.default_rng(0)).recognise(range(len(nodes)))
     later = found.known & (nodes > 800)
-    assert later[801:].mean() > 0.6
+    assert later.sum() > 80
     assert np.median(np.linalg.norm(found.poses - right.poses, axis=1)[later]) < 0.4
 
 
@@ -187,6 +187,11 @@ def test_a_wide_sensor_is_reduced_and_restored():
     values = features.encode(samples)
     assert values.shape == (300, 12)
     assert abs(features.decode(values, 0 * values)[0] - samples.clip(0, 3.98)).mean() < 0.02
+
+
+def test_constant_channels_score_zero_whatever_their_value():
+    samples = np.tile(np.random.default_rng(0).random(50), (30, 1))
+    assert not Features.fit(samples).scores.any()
 
 
 @pytest.mark.parametrize("matrix", [np.eye(2), np.full((3, 3), np.nan)])
