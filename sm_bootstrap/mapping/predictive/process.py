@@ -50,7 +50,8 @@ def predict(
     slopes = np.empty((channels, PARAMETERS + 1, count))
     pulls = np.empty((count, NEIGHBOURS, 6))
     points, wrenches = np.empty(_POINTS, _POINT), np.empty(_POINTS, _WRENCH)
-    pairs, slope = np.empty(_POINTS * _POINTS, PAIR), np.empty(1, SLOPES)[0]
+    # A record does not keep its array alive, so each is taken from a named array where it is used.
+    pairs, slope = np.empty(_POINTS * _POINTS, PAIR), np.empty(1, SLOPES)
     lower, solved = np.empty((_POINTS, _POINTS, LANES), Real), np.empty((3, _POINTS, LANES), Real)
     for start in range(0, count, LANES):
         used = min(LANES, count - start)
@@ -66,13 +67,13 @@ def predict(
                     if near[start + n, a] >= 0:
                         solved[0, a, n] = values[c, near[start + n, a]]
             _factorise(pairs, kernels[c], lower, solved)
-            _differentiate(pairs, kernels[c], lower, solved, binary, slope)
+            _differentiate(pairs, kernels[c], lower, solved, binary, slope[0])
             for n in range(used):
                 spread = 1 / lower[_TARGET, _TARGET, n]
                 errors[c, start + n] = solved[0, _TARGET, n] * spread
                 variances[c, start + n] = spread * spread
                 for k in range(PARAMETERS + 1):
-                    slopes[c, k, start + n] = slope.of[k, n]
+                    slopes[c, k, start + n] = slope[0].of[k, n]
         _scatter(table, points, pairs, wrenches, start, pulls)
     return errors, variances, slopes, pulls
 
