@@ -173,8 +173,8 @@ def test_a_stretch_in_the_wrong_place_strains_the_chain_and_is_not_borne_out(cor
 
 
 def test_refining_mends_a_wrong_turn_gain_and_keeps_the_scale(walk):
-    wrong = walk.matrix + np.array([[0, 0, 0], [0, 0, 0], [0.03, -0.02, 0.03]])
-    refined = refine_matrix(walk.chain.between(0, 450), SE2, wrong)
+    wrong = walk.matrix + np.array([[0, 0, 0], [0, 0, 0], [0.05, -0.03, 0.05]])
+    refined = refine_matrix(walk.chain, SE2, wrong)
     assert turn_error(refined, walk.matrix) < turn_error(wrong, walk.matrix) / 2
     assert np.linalg.norm(refined[:2]) == pytest.approx(np.sqrt(2), rel=0.01)
 
