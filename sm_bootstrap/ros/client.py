@@ -20,6 +20,7 @@ from std_srvs.srv import Trigger
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.graph import Graph
 from sm_bootstrap.ros.node import LATCHED, Status
+from sm_bootstrap.ros.transport import avoid_shared_memory
 
 _Value = TypeVar("_Value")
 
@@ -100,6 +101,7 @@ def connect(graph: Graph) -> Iterator[Client]:
     """A node in the graph's namespace, which reaches no further than the graph does."""
     for name, value in graph.environment.items():
         os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+    avoid_shared_memory()
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node(

@@ -37,6 +37,7 @@ from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.parameters import Rule, checked, read_settings, refuse_unknown, rules
 from sm_bootstrap.ros.processes import PARENT
 from sm_bootstrap.ros.settings import ALL_PARAMETERS, STRATEGY_PREFIX, Shared
+from sm_bootstrap.ros.transport import avoid_shared_memory
 
 Settings = TypeVar("Settings", bound=Shared)
 
@@ -210,6 +211,7 @@ def run(make_node: Callable[[], BaseNode]) -> None:
     # Each message needs the interpreter several times, and waits this long each time for a worker.
     sys.setswitchinterval(0.0005)
     parent = os.getenv(PARENT)
+    avoid_shared_memory()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make_node()

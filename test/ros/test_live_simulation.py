@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import signal
 import subprocess
 import sys
@@ -162,6 +163,9 @@ def test_a_robot_in_space_and_a_killed_mapper(start):
 
     log = processes.graph.directory / "log1.csv"
     before = log.read_bytes()
+    # A node that is killed can leave a port in shared memory locked, which blocks the others.
+    for process in processes.running.values():
+        assert "/fastrtps_port" not in pathlib.Path(f"/proc/{process.pid}/maps").read_text()
     processes.running["mapper"].kill()
     processes.running["mapper"].wait()
     processes.start("mapper")
@@ -253,8 +257,8 @@ def test_the_demo_finds_the_turn_gains():
 def test_ctrl_c_ends_every_process_of_the_demo(tmp_path):
     with demo("--hold", "--steps", "5", "--set", f"directory={tmp_path}") as process:
         assert any("Waiting for service calls" in line for line in process.stderr)
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as file:  # noqa: PTH123
-            children = [int(pid) for pid in file.read().split()]
+        listed = pathlib.Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+        children = [int(pid) for pid in listed.split()]
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0 and len(children) == 6
     for child in children:
