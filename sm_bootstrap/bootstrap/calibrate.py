@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sm_bootstrap.bootstrap.conclusion import mapped, worth_mapping
 from sm_bootstrap.bootstrap.folding import fold_model
 from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
@@ -37,9 +38,11 @@ def calibrate(
         if body
         else chain
     )
-    model = fold_model(world, group, progress)
+    model, case = fold_model(world, group, progress)
     notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
     model = replace(model, notes=chain.notes + notes, settings=settings, sources=chain.sources)
     model = ground(model, chain, uninterpreted=uninterpreted, progress=progress)
+    if case and worth_mapping(case, model, world):
+        model = mapped(model, case, world, progress)
     return sided_as_named(facing_ahead(model, chain))

@@ -1,29 +1,25 @@
 """From the units of the search to a model of the robot as it was logged."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from sm_bootstrap.bootstrap import convention
-from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
+from sm_bootstrap.bootstrap.evidence import Case
 from sm_bootstrap.bootstrap.model import Model, Steering
 from sm_bootstrap.bootstrap.precision import refine
 from sm_bootstrap.bootstrap.search.nuisance import steering_guesses
 from sm_bootstrap.bootstrap.verdict import judged, lacking
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress
-from sm_bootstrap.groups import SE3, SUBGROUPS, group_named
+from sm_bootstrap.groups import SE3, SUBGROUPS, Group, group_named
 from sm_bootstrap.mapping.predictive.hypotheses import rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT
 from sm_bootstrap.navigation.correction import refine_matrix
 
-#: Rivals no farther off than this are the same answer, less sharply known.
-_NEARBY = 0.2
 
-
-def conclude(case: Case, chain: Chain, progress: Progress) -> Model:
+def conclude(case: Case, chain: Chain) -> Model:
     """Refine a finding, state it in the convention, and judge it."""
     finding, keyframes = case.finding, case.finding.conflict.keyframes
     found, covariance = refine(case)
@@ -33,14 +29,8 @@ def conclude(case: Case, chain: Chain, progress: Progress) -> Model:
     as_logged = np.kron(rows, keyframes.effort.T)
     inputs = case.steering.columns(chain.input_names) if case.steering else chain.input_names
     claim = convention.claimed(parent, inputs, chain.input_axes)
-    restated = partial(
-        convention.restate,
-        parent,
-        steps=np.diff(keyframes.totals[::3], axis=0) @ keyframes.driven.T,
-        claim=claim,
-    )
-    matrix, covariance = restated(
-        rows @ found @ keyframes.effort, as_logged @ covariance @ as_logged.T
+    matrix, covariance = _restated(
+        parent, keyframes, rows @ found, as_logged @ covariance @ as_logged.T, claim
     )
 
     square_step = np.square(matrix[: parent.space] @ keyframes.driven).sum() / keyframes.rank
@@ -63,21 +53,48 @@ def conclude(case: Case, chain: Chain, progress: Progress) -> Model:
             "evidence": round(min(case.strength, 99.0), 1),
         },
     )
-    model = judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
-    if not _worth_mapping(case, model, chain):
-        return model
-    mapped = refine_matrix(
+    return judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
+
+
+def worth_mapping(case: Case, model: Model, chain: Chain) -> bool:
+    """Solving for every pose and the map takes seconds, and gains a third on a noisy log.
+
+    So it is done where the answer is in its basin but not yet sharp, and no flow does better.
+    """
+    basin = case.in_its_basin and case.kind == "predictive"
+    blurred = model.verdict != "determined" and case.finding.conflict.keyframes.rank > 1
+    flows = chain.scans or "flow" in model.settings
+    return basin and blurred and model.group == "SE2" and not flows
+
+
+def mapped(model: Model, case: Case, chain: Chain, progress: Progress) -> Model:
+    """With the matrix that fits best together with the map.
+
+    The error bars stay as they were, which errs on the safe side.
+    """
+    parent, keyframes = model.parent, case.finding.conflict.keyframes
+    refined = refine_matrix(
         chain,
         parent,
-        matrix,
+        model.matrix,
         model.drive(chain),
-        lambda stage, done: progress(stage, 0.7 + done / 5),
+        lambda stage, done: progress(stage, 0.75 + done / 4),
     )
-    if mapped is None:
+    if refined is None:
         return model
-    # The error bars stay as they were, which errs on the safe side.
-    matrix, covariance = restated(mapped @ keyframes.driven @ keyframes.effort, covariance)
+    claim = convention.claimed(parent, model.inputs, chain.input_axes)
+    matrix, covariance = _restated(
+        parent, keyframes, refined @ keyframes.driven, model.covariance, claim
+    )
     return replace(model, matrix=matrix, covariance=covariance)
+
+
+def _restated(
+    group: Group, keyframes: Keyframes, matrix: Array, covariance: Array, claim: Array | None
+) -> tuple[Array, Array]:
+    """A matrix on the steps of the course, as one on the logged inputs and in the convention."""
+    steps = np.diff(keyframes.totals[::3], axis=0) @ keyframes.driven.T
+    return convention.restate(group, matrix @ keyframes.effort, covariance, steps, claim)
 
 
 def _with_offset_error(steering: Steering, matrix: Array, covariance: Array) -> Steering:
@@ -85,16 +102,6 @@ def _with_offset_error(steering: Steering, matrix: Array, covariance: Array) -> 
     straight = np.diag(covariance)[-matrix.shape[1] :].reshape(2, -1)[0].sum()
     steered = np.square(matrix[-1].reshape(2, -1)[1]).sum()
     return replace(steering, offset_std=float(np.sqrt(straight / (steered + straight + 1e-300))))
-
-
-def _worth_mapping(case: Case, model: Model, chain: Chain) -> bool:
-    """Solving for every pose and the map takes seconds, and gains a third on a noisy log.
-
-    So it is done where the answer is in its basin but not yet sharp, and no scan will do better.
-    """
-    basin = case.revisits >= CONVINCING and case.leeway < _NEARBY and case.kind == "predictive"
-    blurred = model.verdict != "determined" and case.finding.conflict.keyframes.rank > 1
-    return basin and blurred and model.group == "SE2" and not chain.scans
 
 
 def nothing_known(chain: Chain, keyframes: Keyframes, group: str) -> Model:

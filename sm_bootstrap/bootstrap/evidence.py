@@ -19,6 +19,8 @@ from sm_bootstrap.mapping.trend import Trend
 CONVINCING = 3.0
 #: A lead beyond which a closer look could not change the verdict.
 _SETTLED = 6.0
+#: Rivals no farther off than this are the same answer, less sharply known.
+_NEARBY = 0.2
 #: A rival that wins takes the fit's place, this many times at most.
 _UPSETS = 3
 #: Looking back only this many samples, the conflict sees no revisits.
@@ -51,6 +53,11 @@ class Case:
     def likely(self) -> bool:
         """Short of convincing, but enough to name the group by."""
         return self.revisits >= CONVINCING and self.margin > 0.5
+
+    @property
+    def in_its_basin(self) -> bool:
+        """Whether revisits bear it out, and any rival that is left has nearly its turn gains."""
+        return self.revisits >= CONVINCING and self.leeway < _NEARBY
 
     @property
     def heading_only(self) -> bool:

@@ -34,25 +34,26 @@ _ATTEMPTS = 3
 _NO_TURN = 0.02
 
 
-def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
+def fold_model(chain: Chain, group: str, progress: Progress) -> tuple[Model, Case | None]:
+    """The model, and the case for it if the log holds enough to search."""
     progress("choosing keyframes", 0.0)
     variants = _keyframes(chain)
     if not variants[0].rank or sum(len(s.rows) for s in variants[0].streams) < _FEWEST_SAMPLES:
-        return nothing_known(chain, variants[0], group)
+        return nothing_known(chain, variants[0], group), None
     rng = np.random.default_rng(0)
 
     progress("looking for channels that follow the pose", 0.05)
     trends = [found for frames in variants if group != "SE3" and (found := by_trend(frames, rng))]
     trend = examine(_best(trends), chain) if trends else None
     if trend and trend.kind == "dial" and trend.convincing and not trend.heading_only:
-        return conclude(trend, chain, progress)
+        return conclude(trend, chain), trend
 
     progress("searching the plane", 0.15)
     hints = [trend.finding.fit] if trend else []
     case = examine(_best([in_plane(frames, hints, rng) for frames in variants]), chain)
     if group == "auto":
         case = _simplest(case, chain)
-    if case.finding.group == "SE2" and not case.convincing and not chain.scans:
+    if case.finding.group == "SE2" and not (case.in_its_basin or chain.scans):
         # A scan's geometry would need no revisits; without one, a second search is worth its time.
         again = in_plane(case.finding.conflict.keyframes, [case.finding.fit], rng, thorough=True)
         case = examine(again, chain, case) if lead(again.fit, case.finding.fit) > 1 else case
@@ -64,7 +65,8 @@ def fold_model(chain: Chain, group: str, progress: Progress) -> Model:
 
     progress("refining", 0.65)
     # Revisits assume the least about the sensors, so they have the last word if they convince.
-    return conclude(trend if trend and not case.convincing else case, chain, progress)
+    case = trend if trend and not case.convincing else case
+    return conclude(case, chain), case
 
 
 def _keyframes(chain: Chain) -> list[Keyframes]:

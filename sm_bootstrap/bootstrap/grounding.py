@@ -41,13 +41,13 @@ def ground(
         chain = replace(chain, inputs=steps, input_names=model.inputs, scheduled=None)
 
     for scan in sorted(scans, key=lambda scan: -len(scan.channels)):
-        if flow := scan_flow(chain, scan, lambda stage, done: progress(stage, 0.9 + done / 10)):
+        if flow := scan_flow(chain, scan, lambda stage, done: progress(stage, 0.7 + 0.3 * done)):
             return _fused(model, chain, flow, scan)
         model = model.noted(f"Too few laser scans ({scan.name}) matched to use their geometry.")
     if not has_array:
         return model
 
-    progress("looking for a ring of channels", 0.95)
+    progress("looking for a ring of channels", 0.7)
     arrays = [s for s in find_sensors(chain, 1500) if len(s.channels) >= FEWEST_CHANNELS]
     for ring in (sensor for sensor in arrays if sensor.shape == "ring"):
         if flow := ring_flow(chain, ring):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from sm_bootstrap import SE2, SE3, simulate
 from sm_bootstrap.bootstrap.compare import spatial
@@ -118,6 +119,25 @@ def test_no_sample_is_predicted_from_another_segment(walk):
     second = stream.chain_rows >= len(walk.chain)
     used = near[second]
     assert second.sum() > 150 and second[used[used >= 0]].all()
+
+
+@pytest.mark.parametrize("horizon", [4, 70, 2000])
+def test_without_drift_the_neighbours_are_the_nearest_within_the_horizon(horizon):
+    rng = np.random.default_rng(0)
+    table = np.zeros((200, 12))
+    table[:, :3], table[:, 3:7] = rng.normal(size=(200, 3)), Rotation.random(200, rng).as_quat()
+    table[:, 7] = 100 * np.arange(200)  # So far apart that none is on another's trail.
+    near = find_neighbours(table, np.zeros(200, int), horizon, 0.0, 2.0)
+    for row in range(10, 200):
+        earlier = np.arange(max(row - horizon, 0), row - 2)
+        squares = np.square(table[:, :3] - table[row, :3]).sum(axis=1)
+        costs = squares + 8 * (1 - np.square(table[:, 3:7] @ table[row, 3:7]))
+        by_place = earlier[squares[earlier].argsort()[:3]]
+        by_view = np.sort(costs[np.setdiff1d(earlier, by_place)])[:3]
+        places, views = (rows[rows >= 0] for rows in (near[row, 2:5], near[row, 5:]))
+        assert near[row, :2].tolist() == [row - 1, row - 2]
+        np.testing.assert_allclose(squares[places], squares[by_place], rtol=1e-3)
+        np.testing.assert_allclose(costs[views], by_view, rtol=1e-3)
 
 
 @pytest.mark.parametrize("spelling", [0.0, np.nan, 99.0])

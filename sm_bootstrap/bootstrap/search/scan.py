@@ -143,10 +143,10 @@ def _power(values: Array) -> Array:
 def _tightest(out: Array, back: Array) -> tuple[Array, Array]:
     """Both legs of each loop, under the mix of inputs that closes the loops best for their size."""
     size = np.sqrt((_power(out) + _power(back)).sum(axis=0) + 1e-6)
-    a, b = ((leg / size).transpose(2, 1, 0) for leg in (out, back))
+    a, b = (leg * (1 / size) for leg in (out, back))
 
     def gram(legs: Array) -> Array:
-        return legs.conj().swapaxes(1, 2) @ legs + 1e-4 * np.eye(len(out))
+        return np.einsum("ipc,jpc->cij", legs.conj(), legs) + 1e-4 * np.eye(len(out))
 
     whiten = np.linalg.inv(np.linalg.cholesky(gram(a) + gram(b))).conj().swapaxes(1, 2)
     gaps = whiten.conj().swapaxes(1, 2) @ gram(a + b) @ whiten

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sm_bootstrap.common import Array, compiled
-from sm_bootstrap.mapping.predictive.course import ATTITUDE, MOMENT, TRAVEL
+from sm_bootstrap.mapping.predictive.course import ATTITUDE, INERTIA, MOMENT, TRAVEL
 from sm_bootstrap.mapping.predictive.kernel import (
     LANES,
     NOISE,
@@ -21,7 +21,7 @@ from sm_bootstrap.mapping.predictive.kernel import (
     lanes,
     pull_back,
 )
-from sm_bootstrap.mapping.predictive.neighbours import NEIGHBOURS, lever
+from sm_bootstrap.mapping.predictive.neighbours import NEIGHBOURS
 
 #: The degrees of freedom of the Student-t errors.
 FREEDOM = 4.0
@@ -93,10 +93,24 @@ def _gather(table: Array, near: Array, start: int, points: Array) -> None:
             point.z[n], point.travel[n] = table[j, 2] - z, travel + away
             point.qx[n], point.qy[n] = table[j, ATTITUDE], table[j, ATTITUDE + 1]
             point.qz[n], point.qw[n] = table[j, ATTITUDE + 2], table[j, ATTITUDE + 3]
-            point.lever[n] = lever(table, j, i)
+            point.lever[n] = _lever(table, j, i)
             point.mx[n] = table[i, MOMENT] - table[j, MOMENT] - x * travel
             point.my[n] = table[i, MOMENT + 1] - table[j, MOMENT + 1] - y * travel
             point.mz[n] = table[i, MOMENT + 2] - table[j, MOMENT + 2] - z * travel
+
+
+@compiled
+def _lever(table: Array, j: int, i: int) -> float:
+    """The squared distance from row ``i``, summed over the way from row ``j`` to it.
+
+    A heading error anywhere on that way moves the two rows apart by that distance.
+    """
+    total: float = table[i, INERTIA] - table[j, INERTIA]
+    travel = table[i, TRAVEL] - table[j, TRAVEL]
+    for k in range(3):
+        moment = table[i, MOMENT + k] - table[j, MOMENT + k]
+        total += table[i, k] * (table[i, k] * travel - 2 * moment)
+    return total
 
 
 @compiled
