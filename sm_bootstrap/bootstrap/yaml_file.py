@@ -6,58 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.strict_yaml import load_yaml
 
 VERSION = 1
-_LARGEST = 16 << 20
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which would silently drop a value, and aliases that nest."""
-
-    aliased = False
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event, outer = self.peek_event(), self.aliased
-        if isinstance(event, yaml.AliasEvent):
-            self.aliased = True
-            return super().compose_node(parent, index)
-        self.aliased = False
-        node = super().compose_node(parent, index)
-        # Such a node can contain itself, or double in size with every line.
-        if self.aliased and event.anchor:
-            raise InputError(f"line {node.start_mark.line + 1} has an anchor around an alias")
-        self.aliased |= outer
-        return node
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise InputError(f"line {key.start_mark.line + 1} repeats {key.value!r}")
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
 
 
 @contextmanager
 def reading(path: str | Path) -> Iterator[dict[str, Any]]:
     """The mapping in a file, less its ``version``. Errors in the block get the file's name."""
+    content = load_yaml(path)
     try:
-        try:
-            with Path(path).open("rb") as stream:
-                text = stream.read(_LARGEST + 1)
-            content = yaml.load(text, _Loader) if len(text) <= _LARGEST else None
-        except OSError as error:
-            raise InputError(error.strerror) from error
-        except Exception as error:  # A wrong tag makes PyYAML raise errors of any kind.
-            cause = " ".join(str(error).replace('in "<byte string>",', "at").split())
-            raise InputError(f"not valid YAML: {cause}") from error
-        if len(text) > _LARGEST:
-            raise InputError(f"a YAML file may have at most {_LARGEST >> 20} MB")
         if not isinstance(content, dict):
             raise InputError("expected lines of the form 'key: value'")
         if content.pop("version", VERSION) not in (VERSION, str(VERSION)):

@@ -32,7 +32,7 @@ def node_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def parameter_values(assignments: Sequence[str], **options: Any) -> dict[str, Any]:
     """The parameters that were given, by an option of their own or by ``--set``."""
-    from sm_bootstrap.ros.graph import parse_value
+    from sm_bootstrap.ros.parameter_file import parse_value
 
     values = {name: value for name, value in options.items() if value is not None}
     for assignment in assignments:

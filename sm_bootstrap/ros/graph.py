@@ -4,7 +4,6 @@
 """
 
 import os
-import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,12 +15,13 @@ import yaml
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
+from sm_bootstrap.ros.parameter_file import Layer, file_layers
 from sm_bootstrap.ros.parameters import Rule, checked, read_settings, refuse_unknown, rules
 from sm_bootstrap.ros.settings import (
-    ALL_PARAMETERS,
     SETTINGS,
     STRATEGY_PREFIX,
     default_directory,
+    is_parameter,
     is_ros_name,
 )
 from sm_bootstrap.share import shared_file
@@ -37,9 +37,6 @@ _FAR_REACHING = (
     "FASTRTPS_DEFAULT_PROFILES_FILE",
     "FASTDDS_DEFAULT_PROFILES_FILE",
 )
-
-#: Parameters by the node that they are for, or by ``"**"`` for every node that has them.
-Layer = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -89,12 +86,13 @@ def simulation(
     values: Mapping[str, Any], params_file: str | Path = "", namespace: str = NAMESPACE
 ) -> Graph:
     """``values`` are parameters by name. They override the file, which overrides the defaults."""
-    layers = [*_file_layers(params_file), {"**": values}]
-    base = _file_layers(shared_file("config/simulation.yaml"))
+    namespace = _absolute(namespace)
+    layers = [*file_layers(params_file, namespace), {"**": values}]
+    base = _defaults("simulation")
     robot = str(_merge(("world", *_ROBOT_NODES), [*base, *layers])["world"].get("robot", ""))
     body = robot.partition(":")[0]
     if body in ("wheeled", "sphere"):
-        base += _file_layers(shared_file(f"config/simulation_{body}.yaml"))
+        base += _defaults(f"simulation_{body}")
     elif robot == "differential":
         # One wheel's step moves this robot little, so it takes longer ones to find the walls.
         drives = str(shared_file("config/differential_drives.yaml"))
@@ -110,7 +108,8 @@ def robot(
 ) -> Graph:
     if preset not in PRESETS:
         raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
-    files = (*_file_layers(shared_file(f"config/{preset}.yaml")), *_file_layers(params_file))
+    namespace = _absolute(namespace)
+    files = (*_defaults(preset), *file_layers(params_file, namespace))
     layers = [*files, {"**": values}, {"**": {"simulation": ""}}]
     return _graph(_ROBOT_NODES, layers, namespace, {})
 
@@ -123,35 +122,20 @@ def loopback() -> dict[str, str | None]:
     return environment
 
 
-def parse_value(text: str) -> Any:
-    """A value as it would stand in a parameter file."""
-    try:
-        return yaml.load(text, _Reading)
-    except yaml.YAMLError as error:
-        raise InputError(f"{text!r} is not a value in YAML") from error
+def _absolute(namespace: str) -> str:
+    namespace = "/" + namespace.strip("/")
+    if namespace != "/" and not is_ros_name(namespace):
+        raise InputError(f"{namespace!r} is not a ROS namespace")
+    return namespace
 
 
-class _Reading(yaml.SafeLoader):
-    """Reads 1e-3 as a number, as ROS does, and lets no entry silently replace another."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"{twice[0]!r} stands twice")
-        return super().construct_mapping(node, deep)
-
-
-_Reading.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
+def _defaults(name: str) -> list[Layer]:
+    return file_layers(shared_file(f"config/{name}.yaml"), NAMESPACE)
 
 
 def _graph(
     nodes: Sequence[str], layers: list[Layer], namespace: str, environment: Mapping[str, Any]
 ) -> Graph:
-    namespace = "/" + namespace.strip("/")
-    if namespace != "/" and not is_ros_name(namespace):
-        raise InputError(f"{namespace!r} is not a ROS namespace")
     parameters = _merge(nodes, layers)
     run = time.strftime("%Y-%m-%d_%H-%M-%S_") + uuid4().hex[:4]
     directory = Path(str(parameters["mapper"].get("directory") or default_directory() / run))
@@ -176,7 +160,7 @@ def _merge(nodes: Sequence[str], layers: Sequence[Layer]) -> dict[str, dict[str,
     for target, values in (item for layer in layers for item in layer.items()):
         if target != "**" and target not in SETTINGS:
             # The file may serve other programs too, but then has none of our names for them.
-            if ours := [n for n in values if n in ALL_PARAMETERS or n.startswith(STRATEGY_PREFIX)]:
+            if ours := [n for n in values if is_parameter(n)]:
                 refuse_unknown([target], SETTINGS, f"one of our nodes, but is given {ours[0]}")
             continue
         meant = {node: taken(node, values) for node in (nodes if target == "**" else [target])}
@@ -186,30 +170,3 @@ def _merge(nodes: Sequence[str], layers: Sequence[Layer]) -> dict[str, dict[str,
         for node in meant.keys() & merged.keys():
             merged[node] |= {name: value for name, value in values.items() if name in meant[node]}
     return merged
-
-
-def _file_layers(path: str | Path) -> list[Layer]:
-    if not path:
-        return []
-    try:
-        content = yaml.load(Path(path).read_bytes(), _Reading)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
-    layers: dict[str, dict[str, Any]] = {}
-    for key, value in _flattened(content, "").items():
-        owner, marked, name = key.partition(".ros__parameters.")
-        if not marked:
-            raise InputError(f"{path} must hold its values under NODE: ros__parameters:")
-        target = re.split(r"[./]", owner)[-1].replace("**", "*").replace("*", "**")
-        layers.setdefault(target, {})[name] = value
-    # What is set for one node overrides what is set for all.
-    return [{target: layers[target]} for target in sorted(layers, key="**".__ne__)]
-
-
-def _flattened(content: Any, prefix: str) -> dict[str, Any]:
-    if not isinstance(content, dict):
-        return {prefix[1:]: content}
-    parts = (_flattened(value, f"{prefix}.{key}") for key, value in content.items())
-    return {key: value for part in parts for key, value in part.items()}

@@ -15,7 +15,8 @@ from launch.actions import (
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from sm_bootstrap.ros.graph import NAMESPACE, Graph, parse_value
+from sm_bootstrap.ros.graph import NAMESPACE, Graph
+from sm_bootstrap.ros.parameter_file import parse_value
 from sm_bootstrap.ros.parameters import refuse_unknown
 from sm_bootstrap.share import shared_file
 

@@ -229,3 +229,8 @@ SETTINGS: dict[str, type[Shared]] = {
     "pilot": PilotSettings,
 }
 ALL_PARAMETERS = frozenset(name for kind in SETTINGS.values() for name in rules(kind))
+
+
+def is_parameter(name: str) -> bool:
+    """Whether any of our nodes may have it. Only the babbler knows its strategy's settings."""
+    return name in ALL_PARAMETERS or name.startswith(STRATEGY_PREFIX)

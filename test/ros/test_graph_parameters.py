@@ -68,9 +68,11 @@ def test_values_override_the_file_and_the_file_overrides_the_preset(tmp_path):
         ([("gait", "max_command: 0.1")], "'gait' is not one of our nodes.* mean gate"),
         ([("/sm_bootstrap", "max_command: 0.1")], "'sm_bootstrap' is not one of our nodes"),
         ([("babler", "strategy: {legs: 4}")], "is given strategy.legs"),
+        ([("/**", "seed: 1"), ("/robot/gate", "max_command: 0.1")], "namespace is /sm_bootstrap"),
+        ([("/robot/**", "max_command: 0.1")], "namespace is /sm_bootstrap"),
         ([("pilot", "max_command: 0.1")], "'max_command' is not a parameter of pilot"),
-        ([("/**", "max_command: 0.1"), ("/**", "seed: 1")], "stands twice"),
-        ([("gate", "max_command: 0.1, max_command: 9")], "'max_command' stands twice"),
+        ([("/**", "max_command: 0.1"), ("/**", "seed: 1")], "line 2 repeats '/"),
+        ([("gate", "max_command: 0.1, max_command: 9")], "repeats 'max_command'"),
     ],
 )
 def test_no_limit_in_a_file_is_silently_dropped(tmp_path, sections, reason):
@@ -80,7 +82,24 @@ def test_no_limit_in_a_file_is_silently_dropped(tmp_path, sections, reason):
         graph.robot("twist", {}, tmp_path / "robot.yaml")
 
 
-@pytest.mark.parametrize("text", ["max_command: 1", "a: [", "[1, 2]", "\x00"])
+@pytest.mark.parametrize(
+    ("namespace", "limit"), [("/fleet/a", 0.1), ("fleet/b/", 0.2), ("/c", 0.3)]
+)
+def test_each_robot_takes_its_own_limit_from_a_shared_file(tmp_path, namespace, limit):
+    (tmp_path / "fleet.yaml").write_text(
+        "/fleet/a/gate: {ros__parameters: {max_command: 0.1}}\n"
+        "fleet: {b: {gate: {ros__parameters: {max_command: 0.2}}}}\n"
+        "/c/**: {ros__parameters: {max_command: 0.3}}\n"
+        "/fleet/*/babbler: {ros__parameters: {seed: 7}}\n"
+    )
+    nodes = graph.robot("twist", {}, tmp_path / "fleet.yaml", namespace)
+    assert nodes.parameters["gate"]["max_command"] == [limit]
+    assert (nodes.parameters["babbler"].get("seed") == 7) == ("fleet" in namespace)
+
+
+@pytest.mark.parametrize(
+    "text", ["max_command: 1", "a: [", "[1, 2]", "\x00", "&a {b: *a}", "a: !!int x", "[" * 5000]
+)
 def test_a_file_that_is_no_parameter_file_is_refused(tmp_path, text):
     (tmp_path / "robot.yaml").write_text(text)
     with pytest.raises(InputError, match=r"robot\.yaml"):
