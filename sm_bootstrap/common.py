@@ -35,6 +35,15 @@ def compiled(function: _Function) -> _Function:
     return cast(_Function, jit(function))
 
 
+@compiled
+def dot(a: Array, b: Array) -> float:
+    """For compiled loops, in which ``@`` would call BLAS and take seconds longer to compile."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
 @contextmanager
 def small_algebra() -> Iterator[None]:
     """Keep BLAS on one thread: on small matrices, waking the others costs more than the work."""

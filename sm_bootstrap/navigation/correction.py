@@ -10,7 +10,7 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.estimate import APART, Estimate
 from sm_bootstrap.navigation.features import Features
-from sm_bootstrap.navigation.growth import grow, polished, settle
+from sm_bootstrap.navigation.growth import grow, polished, settling
 from sm_bootstrap.navigation.odometry import Odometry, choose_nodes, natural_length, rescaled
 from sm_bootstrap.navigation.patches import FIRST_KERNEL
 from sm_bootstrap.navigation.readings import Readings
@@ -19,6 +19,8 @@ from sm_bootstrap.navigation.validation import held_out_gain, mismatch
 _HELD_OUT, _FEWEST_NODES = 0.1, 40
 #: How far a matrix is expected to be off: one to map with, and one that is to be refined.
 _DOUBT, _WIDE_DOUBT = 0.02, 0.06
+#: The passes that refine a matrix. The first two only let it move, and the rest are averaged.
+_REFINE = [(blur, 1) for blur in (8, 8, 5, 5, 3, 3, 0, 0)]
 #: A correction must gain this many nats per held-out value, and this many standard errors. A
 #: smaller gain can come from one part of a map of which the rest has been made worse.
 _LEAST_GAIN, _SIGNIFICANCE = 0.2, 2.0
@@ -121,12 +123,9 @@ def refine_matrix(
     odometry = replace(
         estimate.odometry, doubt=_WIDE_DOUBT, change=ratio * estimate.odometry.change
     )
-    estimate, rng, found = replace(estimate, odometry=odometry), np.random.default_rng(1), []
-    for blur in (8, 8, 5, 5, 3, 3, 0, 0):
-        estimate = settle(estimate, [(blur, 1)], rng)
-        found.append(estimate.odometry.refined)
-    # Each pass draws its own patches, so their mean is steadier than the last.
-    return rescaled(group, np.mean(found[2:], axis=0).T, correction.length).T
+    passes = settling(replace(estimate, odometry=odometry), _REFINE, np.random.default_rng(1))
+    mean = np.mean([each.odometry.refined for each in passes[2:]], axis=0)
+    return rescaled(group, mean.T, correction.length).T
 
 
 def _checked(chain: Chain, group: Group, matrix: Array, drive: Array | None) -> tuple[Array, Array]:

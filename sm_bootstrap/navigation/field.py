@@ -11,6 +11,8 @@ from sm_bootstrap.navigation.readings import Readings
 
 #: How many values a patch holds, a multiple of four. It answers for the inner half or so of them.
 _REACH = 128
+#: The same for a field that is built often and need not be sharp.
+COARSE = 48
 #: The logarithm to base two of the number of answers that are remembered.
 _MEMORY = 19
 _SCRAMBLE = 0x2545F4914F6CDD1D

@@ -65,19 +65,22 @@ def grow(estimate: Estimate, first: int, rng: np.random.Generator, progress: Pro
 
 
 def polished(estimate: Estimate, rng: np.random.Generator) -> Estimate:
-    """Each pass draws its own patches, so the mean of some is steadier than the last."""
-    total = np.zeros(estimate.poses.shape)
-    for each in _POLISH:
-        estimate = settle(estimate, [each], rng)
-        total += estimate.poses
-    return replace(estimate, poses=normalised(estimate.odometry.group, total / len(_POLISH)))
+    passes = settling(estimate, _POLISH, rng)
+    mean = np.mean([each.poses for each in passes], axis=0)
+    return replace(passes[-1], poses=normalised(estimate.odometry.group, mean))
 
 
-def settle(estimate: Estimate, passes: Sequence[Pass], rng: np.random.Generator) -> Estimate:
-    """Adjust all that is known, once for each pass."""
+def settling(
+    estimate: Estimate, passes: Sequence[Pass], rng: np.random.Generator
+) -> list[Estimate]:
+    """The estimate after each pass over all that is known.
+
+    Each pass draws its own patches, so the mean of some is steadier than the last.
+    """
+    after = [estimate]
     for blur, weight in passes:
-        estimate = adjust_all(estimate, estimate.blur(blur), weight, rng)
-    return estimate
+        after.append(adjust_all(after[-1], after[-1].blur(blur), weight, rng))
+    return after[1:]
 
 
 def _grown(
@@ -90,10 +93,10 @@ def _grown(
             far = _HORIZON * done + 2 * _FIRST
             estimate = Tracker(estimate, rng).recognise(range(middle - far, middle + far))
         estimate = pushed(estimate, max(_FIRST, int(_GROWTH * done)))
-        estimate = settle(estimate, _ROUND[1::2] if done > _LARGE else _ROUND, rng)
+        estimate = settling(estimate, _ROUND[1::2] if done > _LARGE else _ROUND, rng)[-1]
         kernels = estimate.mapped.tuned(estimate.poses, rng).kernels
         estimate = replace(estimate, readings=replace(estimate.readings, kernels=kernels))
-    return settle(estimate, _FINISH, rng)
+    return settling(estimate, _FINISH, rng)[-1]
 
 
 def _run_lengths(flags: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sm_bootstrap.common import Array, compiled
+from sm_bootstrap.common import Array, compiled, dot
 from sm_bootstrap.navigation.patches import covariances
 
 #: Beyond this many standard deviations, a value's pull falls off as in a Cauchy loss.
@@ -125,10 +125,7 @@ def _release(precision: Array, pulls: Array, wholes: Array) -> None:
 def _product(matrix: Array, vector: Array) -> Array:
     out = np.empty(len(vector))
     for i in range(len(vector)):
-        total = 0.0
-        for j in range(len(vector)):
-            total += matrix[i, j] * vector[j]
-        out[i] = total
+        out[i] = dot(matrix[i], vector)
     return out
 
 

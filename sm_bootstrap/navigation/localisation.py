@@ -1,10 +1,13 @@
 """Finding the robot on a map, from samples and motor inputs alone."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.navigation.field import Memo
 from sm_bootstrap.navigation.maps import Map, checked_poses
 from sm_bootstrap.navigation.odometry import rescaled
 from sm_bootstrap.navigation.particles import Particles, scattered
@@ -27,7 +30,7 @@ class Localiser:
         # Each axis' own drift is only roughly known, and the map has small errors to follow too.
         halves = np.split(chart.drift, [chart.group.space])
         self._drift = np.concatenate([np.full(len(half), half.max()) for half in halves]) + 0.015**2
-        self._rough, self._sharp = chart.rough_field.memo(0.4), chart.field.memo(0.1)
+        self._sharp = chart.field.memo(0.1)
         #: The share of the particles that agree with ``pose``.
         self.confidence = 0.0
         self.reset(start)
@@ -82,6 +85,10 @@ class Localiser:
         """The root mean square distance of the particles from their mean."""
         positions = self.map.group.position(self._particles.poses)
         return self.map.length * float(np.sqrt(positions.var(axis=0).sum()))
+
+    @cached_property
+    def _rough(self) -> Memo:
+        return self.map.rough_field.memo(0.4)
 
     def _conclude(self) -> None:
         radius = max(1.0, self.map.occupancy.stride / self.map.length)

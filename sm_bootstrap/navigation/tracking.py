@@ -9,12 +9,12 @@ import numpy as np
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.navigation.estimate import Estimate
-from sm_bootstrap.navigation.field import Field
+from sm_bootstrap.navigation.field import COARSE, Field
 from sm_bootstrap.navigation.particles import Particles, Trail, scattered
 from sm_bootstrap.navigation.patches import embed
 
 #: The field is coarse, so that particles which are a little off still count.
-_BLUR, _REACH, _GRAIN = 10, 48, 0.5
+_BLUR, _GRAIN = 10, 0.5
 #: Without drift the kernels get sharper than the field's grains, and little would be recognised.
 _LEAST_BLUR = 0.5
 #: The particles that follow the robot, and the most in a seed. Each node leaves a share of them.
@@ -35,7 +35,7 @@ class Tracker:
     def __init__(self, estimate: Estimate, rng: np.random.Generator) -> None:
         self.estimate, self._rng, self._group = estimate, rng, estimate.odometry.group
         blur, known = estimate.blur(_BLUR), np.flatnonzero(estimate.known)
-        self._field = Field(estimate.mapped.blurred(max(blur, _LEAST_BLUR)), estimate.poses, _REACH)
+        self._field = Field(estimate.mapped.blurred(max(blur, _LEAST_BLUR)), estimate.poses, COARSE)
         self._memo = self._field.memo(_GRAIN)
         self._spreads = np.hypot(estimate.odometry.spreads, blur / 8)
         self._places = scattered(self._group, estimate.poses[known], 3 * _SEEDING, rng)

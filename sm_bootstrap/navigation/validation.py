@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import Group
 from sm_bootstrap.navigation.estimate import Estimate
-from sm_bootstrap.navigation.field import Field
+from sm_bootstrap.navigation.field import COARSE, Field
 from sm_bootstrap.navigation.patches import density, embed
 from sm_bootstrap.navigation.readings import Readings
 
@@ -45,7 +45,7 @@ def borne_out(estimate: Estimate) -> Array:
     readings, gains = estimate.readings.blurred(estimate.blur(5)), np.zeros(len(estimate.poses))
     odd = np.arange(len(gains)) // _VISIT % 2 == 1
     for half in odd, ~odd:
-        field = Field(readings.only(~half), estimate.poses, reach=48)
+        field = Field(readings.only(~half), estimate.poses, COARSE)
         gains[half] = np.nansum(field.gains(estimate.poses[half], readings.values[half]), axis=1)
     gains = uniform_filter1d(gains, _VISIT // 3)
     return gains > _BORNE_OUT * np.median(gains)
@@ -67,9 +67,9 @@ def _surprises(
     """The surprise of each ``(node, feature)``, at whichever blur does best on them all."""
     points, gap = embed(readings.group, poses), np.clip(len(poses) // 16, 10, 60)
     rivals = [readings.blurred(blur) for blur in blurs]
-    surprises = np.zeros((len(blurs), len(cases)))
+    surprises, fitted = np.zeros((len(blurs), len(cases))), readings.only(~held)
     for feature in np.unique(cases[:, 1]):
-        own, rows = np.flatnonzero(cases[:, 1] == feature), readings.only(~held).rows(feature)
+        own, rows = np.flatnonzero(cases[:, 1] == feature), fitted.rows(feature)
         nodes, scaled = cases[own, 0], readings.scaled(feature, points)
         # Enough candidates that some are left without those of the node's own visit.
         distances, nearest = KDTree(scaled[rows]).query(scaled[nodes], _NEIGHBOURS + 2 * gap)

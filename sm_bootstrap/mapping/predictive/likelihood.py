@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sm_bootstrap.common import Array, compiled
+from sm_bootstrap.common import Array, compiled, dot
 from sm_bootstrap.mapping.predictive.kernel import (
     ANGLE,
     DRIFT,
@@ -135,22 +135,14 @@ def _moments(slopes: Array) -> tuple[Array, Array, Array]:
             for i in range(count):
                 common[i] += slopes[c, k, i]
         for k in range(PARAMETERS):
-            share, total = _dot(slopes[c, k], common) / (_dot(common, common) + 1), 0.0
+            share, total = dot(slopes[c, k], common) / (dot(common, common) + 1), 0.0
             for i in range(count):
                 rest[k, i] = slopes[c, k, i] - share * common[i]
                 total += rest[k, i]
             sums[c, k], shares[c, k] = total, share
             for j in range(k + 1):
-                products[c, k, j] = products[c, j, k] = _dot(rest[k], rest[j])
+                products[c, k, j] = products[c, j, k] = dot(rest[k], rest[j])
     return sums, products, shares
-
-
-@compiled
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
 
 
 def _retune(kernels: Array, slopes: Array, scale: Array, tied: Array) -> Array:
