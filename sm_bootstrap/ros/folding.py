@@ -12,19 +12,16 @@ from visualization_msgs.msg import MarkerArray
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
-from sm_bootstrap.errors import InputError
-from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.navigation.correction import correct
-from sm_bootstrap.navigation.map_file import save_map
-from sm_bootstrap.navigation.maps import build_map
 from sm_bootstrap.report.folds import clearest_channel, face_value
 from sm_bootstrap.ros.drawing import Sketch
+from sm_bootstrap.ros.saving import last_segment
 
 _FRAMES = 12
 
 
 class Folding:
-    """Draws the last segment of a log, which is the one that the robot is in."""
+    """Draws the last segment of a log."""
 
     def __init__(self, log: Path) -> None:
         self._log, self._size, self._start = log, -1, 0
@@ -68,7 +65,7 @@ class Folding:
 
     def _read(self) -> Chain:
         if (size := self._log.stat().st_size) != self._size:
-            start, self._chain = _last_segment(self._log)
+            start, self._chain = last_segment(self._log)
             if start != self._start:
                 self._corrected = None
             self._size, self._start = size, start
@@ -90,21 +87,6 @@ class Folding:
         last = len(self._corrected) - 1
         later = group.between(reckoned[last], reckoned[last + 1 :])
         return np.vstack([self._corrected, group.compose(self._corrected[last], later)])
-
-
-def write_map(log: Path, model: Model, path: Path) -> dict[str, Any]:
-    """Save the map of what is drawn. Gives its path, and the robot's last pose and its time."""
-    chain = _last_segment(log)[1].delayed(model.lag)
-    if chain.input_names != model.inputs or chain.times is None:
-        raise InputError("the model is of another robot than the log")
-    correction = correct(chain, model.parent, model.matrix)
-    save_map(build_map(chain, model.parent, model.matrix, correction), path)
-    return {"path": str(path), "pose": correction.poses[-1].tolist(), "time": chain.times[-1]}
-
-
-def _last_segment(log: Path) -> tuple[int, Chain]:
-    whole = load_log(log)
-    return whole.starts[-1], whole.between(whole.starts[-1], len(whole))
 
 
 def _guess(chain: Chain) -> Model:

@@ -50,7 +50,7 @@ class MapView:
         path = log.with_name(f"{log.stem}_map.json")
 
         def build() -> dict[str, Any]:
-            from sm_bootstrap.ros.folding import write_map
+            from sm_bootstrap.ros.saving import write_map
 
             return write_map(log, model, path) | {"simulation": settings.simulation}
 

@@ -21,13 +21,13 @@ from sm_bootstrap.navigation.map_file import load_map
 from sm_bootstrap.navigation.navigator import Navigator
 from sm_bootstrap.ros import graph
 from sm_bootstrap.ros.client import Client, connect
-from sm_bootstrap.ros.folding import write_map
 from sm_bootstrap.ros.processes import Processes
+from sm_bootstrap.ros.saving import write_map
 from sm_bootstrap.sensing.structure import inspect
 
 _SET, _PATIENCE = "se2_holonomic_1", 600
 #: How often each call is made, by the steps in the log. The median leaves out a cold first call.
-_REPEATS = {1000: 5, 10_000: 3}
+_REPEATS = {1000: 9, 10_000: 5}
 
 #: A name, the service, the same work in Python, and what must follow the service, untimed.
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]
