@@ -107,6 +107,10 @@ class Chain:
         steps[list(self.starts)] = 0
         return steps
 
+    def segment_of(self, rows: Array) -> Array:
+        """The number of the segment that each of some rows is in."""
+        return np.searchsorted(self.starts, rows, "right") - 1
+
     def columns(self, channels: Sequence[str]) -> Array:
         """Where the named channels stand in ``samples``."""
         index = {name: k for k, name in enumerate(self.channel_names)}

@@ -1,6 +1,5 @@
 """Types and the compiler settings that every layer shares."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -37,7 +36,7 @@ def compiled(function: _Function) -> _Function:
 
 @compiled
 def dot(a: Array, b: Array) -> float:
-    """For compiled loops, in which ``@`` would call BLAS and take seconds longer to compile."""
+    """Over the length of ``a``. For compiled loops, in which ``@`` would call on BLAS."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -56,8 +55,8 @@ def in_parallel(
     items: Sequence[_Item],
     report: Callable[[float], None] = lambda done: None,
 ) -> list[_Result]:
-    """``work`` on every item, on all cores or ``OMP_NUM_THREADS``. ``report`` may raise to stop."""
-    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    """``work`` on every item, on as many threads as Numba may use. ``report`` may raise to stop."""
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     pool, results = ThreadPoolExecutor(threads), []
     try:
         for result in pool.map(work, items):

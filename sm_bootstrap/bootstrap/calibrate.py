@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sm_bootstrap.bootstrap.conclusion import mapped, worth_mapping
 from sm_bootstrap.bootstrap.folding import fold_model
 from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.sharpening import sharpened, worth_sharpening
 from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named
+from sm_bootstrap.bootstrap.witness import cross_checked, suspects_of
 from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.common import Progress, silent, small_algebra
 from sm_bootstrap.errors import InputError
@@ -32,17 +33,29 @@ def calibrate(
     if group not in GROUPS:
         raise InputError(f"unknown group {group!r}; choose from {', '.join(GROUPS)}")
     chain = join(log)
+    model = _from_all_channels(chain, group, uninterpreted, progress)
+    if suspects := suspects_of(model, chain):
+        others = _without(chain, suspects)
+        witness = others.channel_names and _from_all_channels(
+            others, group, uninterpreted, progress
+        )
+        model = cross_checked(model, witness or None, suspects)
+    return sided_as_named(facing_ahead(model, chain))
+
+
+def _from_all_channels(chain: Chain, group: str, uninterpreted: bool, progress: Progress) -> Model:
     body = body_channels(chain)
-    world = (
-        chain.with_channels([name for name in chain.channel_names if name not in body])
-        if body
-        else chain
-    )
+    world = _without(replace(chain, scans=()) if uninterpreted else chain, body)
     model, case = fold_model(world, group, progress)
     notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
     model = replace(model, notes=chain.notes + notes, settings=settings, sources=chain.sources)
     model = ground(model, chain, uninterpreted=uninterpreted, progress=progress)
-    if case and worth_mapping(case, model, world):
-        model = mapped(model, case, world, progress)
-    return sided_as_named(facing_ahead(model, chain))
+    if case and worth_sharpening(case, model, world):
+        return sharpened(model, case, world, progress)
+    return model
+
+
+def _without(chain: Chain, channels: tuple[str, ...]) -> Chain:
+    kept = [name for name in chain.channel_names if name not in channels]
+    return chain.with_channels(kept) if channels else chain

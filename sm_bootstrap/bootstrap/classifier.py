@@ -25,6 +25,7 @@ SURE = 0.95
 #: The least of many noisy conflicts looks better than it is. Widening their scatter by this much
 #: makes the probabilities match how often the winner is right in simulation.
 _CAUTION = 1.5
+_DRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,8 +208,8 @@ def _probabilities(terms: Array, classes: Array) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _luck(blocks: int, draws: int = 2000) -> Array:
+def _luck(blocks: int) -> Array:
     """Random weights of the blocks. Few blocks measure the scatter roughly, hence Student's t."""
     rng = np.random.default_rng(0)
-    spread = np.sqrt(blocks / rng.chisquare(blocks - 1, (draws, 1)))
-    return spread * rng.standard_normal((draws, blocks))
+    spread = np.sqrt(blocks / rng.chisquare(blocks - 1, (_DRAWS, 1)))
+    return spread * rng.standard_normal((_DRAWS, blocks))

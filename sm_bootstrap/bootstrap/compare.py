@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.groups import SE2, SE3
+from sm_bootstrap.groups import SE2, SE3, rows_of
 from sm_bootstrap.mapping.hypothesis import group_of
 
 
@@ -73,12 +73,12 @@ def commutativity_delta(found: ArrayLike, truth: ArrayLike, aligned: bool = True
     return float(4 / np.pi * np.arctan2(*np.linalg.norm([ours - theirs, ours + theirs], axis=1)))
 
 
-def fold_alike(a: ArrayLike, b: ArrayLike, tolerance: float = 1e-6) -> bool:
+def fold_alike(a: ArrayLike, b: ArrayLike) -> bool:
     """Whether the two differ by an automorphism only, so that no chain can tell them apart."""
     a, b = map(_balanced, _paired(a, b))
     # Both ways round, since an alignment may shrink a translation to nothing.
     pairs = (a, b), (b, a)
-    return all(error(*pair) <= tolerance for error in (turn_error, aligned_error) for pair in pairs)
+    return all(error(*pair) <= 1e-6 for error in (turn_error, aligned_error) for pair in pairs)
 
 
 def alike_classes(matrices: Sequence[Array]) -> list[int]:
@@ -106,7 +106,7 @@ def alike_classes(matrices: Sequence[Array]) -> list[int]:
 def spatial(matrix: Array) -> Array:
     """A matrix of either group with the rows of SE(3)."""
     lifted = np.zeros((SE3.dimension, matrix.shape[1]))
-    lifted[[SE3.axes.index(axis) for axis in group_of(matrix).axes]] = matrix
+    lifted[rows_of(group_of(matrix).axes)] = matrix
     return lifted
 
 

@@ -11,12 +11,10 @@ from sm_bootstrap.bootstrap.precision import refine
 from sm_bootstrap.bootstrap.search.nuisance import steering_guesses
 from sm_bootstrap.bootstrap.verdict import judged, lacking
 from sm_bootstrap.chain import Chain
-from sm_bootstrap.common import Array, Progress
-from sm_bootstrap.groups import SE3, SUBGROUPS, Group, group_named
-from sm_bootstrap.mapping.predictive.hypotheses import rows_of
+from sm_bootstrap.common import Array
+from sm_bootstrap.groups import SE3, SUBGROUPS, Group, group_named, rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT
-from sm_bootstrap.navigation.correction import refine_matrix
 
 
 def conclude(case: Case, chain: Chain) -> Model:
@@ -29,7 +27,7 @@ def conclude(case: Case, chain: Chain) -> Model:
     as_logged = np.kron(rows, keyframes.effort.T)
     inputs = case.steering.columns(chain.input_names) if case.steering else chain.input_names
     claim = convention.claimed(parent, inputs, chain.input_axes)
-    matrix, covariance = _restated(
+    matrix, covariance = restated(
         parent, keyframes, rows @ found, as_logged @ covariance @ as_logged.T, claim
     )
 
@@ -56,40 +54,7 @@ def conclude(case: Case, chain: Chain) -> Model:
     return judged(model, case, keyframes.driven, twist=bool(chain.input_axes))
 
 
-def worth_mapping(case: Case, model: Model, chain: Chain) -> bool:
-    """Solving for every pose and the map takes seconds, and gains a third on a noisy log.
-
-    So it is done where the answer is in its basin but not yet sharp, and no flow does better.
-    """
-    basin = case.in_its_basin and case.kind == "predictive"
-    blurred = model.verdict != "determined" and case.finding.conflict.keyframes.rank > 1
-    flows = chain.scans or "flow" in model.settings
-    return basin and blurred and model.group == "SE2" and not flows
-
-
-def mapped(model: Model, case: Case, chain: Chain, progress: Progress) -> Model:
-    """With the matrix that fits best together with the map.
-
-    The error bars stay as they were, which errs on the safe side.
-    """
-    parent, keyframes = model.parent, case.finding.conflict.keyframes
-    refined = refine_matrix(
-        chain,
-        parent,
-        model.matrix,
-        model.drive(chain),
-        lambda stage, done: progress(stage, 0.75 + done / 4),
-    )
-    if refined is None:
-        return model
-    claim = convention.claimed(parent, model.inputs, chain.input_axes)
-    matrix, covariance = _restated(
-        parent, keyframes, refined @ keyframes.driven, model.covariance, claim
-    )
-    return replace(model, matrix=matrix, covariance=covariance)
-
-
-def _restated(
+def restated(
     group: Group, keyframes: Keyframes, matrix: Array, covariance: Array, claim: Array | None
 ) -> tuple[Array, Array]:
     """A matrix on the steps of the course, as one on the logged inputs and in the convention."""

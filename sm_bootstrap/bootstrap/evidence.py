@@ -56,7 +56,7 @@ class Case:
 
     @property
     def in_its_basin(self) -> bool:
-        """Whether revisits bear it out, and any rival that is left has nearly its turn gains."""
+        """Whether revisits bear it out, and any rival that fits as well has nearly its gains."""
         return self.revisits >= CONVINCING and self.leeway < _NEARBY
 
     @property

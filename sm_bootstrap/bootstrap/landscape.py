@@ -10,7 +10,8 @@ from sm_bootstrap.bootstrap.search.descent import Conflict, Fit, descend, entrie
 from sm_bootstrap.bootstrap.search.explore import sketched
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, in_parallel, silent
-from sm_bootstrap.mapping.predictive.hypotheses import neutral, rows_of
+from sm_bootstrap.groups import rows_of
+from sm_bootstrap.mapping.predictive.hypotheses import neutral
 from sm_bootstrap.mapping.predictive.keyframes import select_keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Tuning
 from sm_bootstrap.mapping.trend import Trend

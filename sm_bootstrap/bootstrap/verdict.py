@@ -93,6 +93,11 @@ def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ..
         )
     elif rank > 1 and model.group == "SO2":
         reasons.append("The sensors show turns but no travel. Record one that depends on place.")
+    elif rank > 1 and model.group == "R":
+        reasons.append(
+            "The sensors show motion along one line only, which may be a heading. Record one that "
+            "depends on place, and calibrate logs of different robots apart."
+        )
     elif 1 < rank < min(moving, len(SUBGROUPS[model.group][1])) and not _ganged(driven):
         used = driven.any(axis=1)
         unused = null_space(driven[used].T).T

@@ -151,6 +151,11 @@ SUBGROUPS: dict[str, tuple[Group, tuple[str, ...]]] = {
 }
 
 
+def rows_of(axes: Sequence[str]) -> Array:
+    """Where named axes stand among the six of SE(3)."""
+    return np.array([SE3.axes.index(axis) for axis in axes], np.int64)
+
+
 def group_named(name: str) -> Group:
     """SE(2) or SE(3), whichever holds the group of that name."""
     if name not in SUBGROUPS:

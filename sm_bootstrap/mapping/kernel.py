@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from sm_bootstrap.common import Array, compiled
-from sm_bootstrap.groups import SE3, se3
+from sm_bootstrap.groups import rows_of, se3
 from sm_bootstrap.mapping.hypothesis import Hypothesis
 
 #: Rows are padded to a multiple of this, which spares the loop its slow remainder.
@@ -32,7 +32,7 @@ _GAIN, _SECOND = _coefficients()
 def kernel_metric(hypothesis: Hypothesis, sigma: float) -> Array:
     """The upper triangular matrix that measures a twist of SE(3) in kernel widths."""
     metric = np.zeros((len(hypothesis.inverse) + 6, 6))
-    metric[6:, [SE3.axes.index(axis) for axis in hypothesis.group.axes]] = hypothesis.inverse
+    metric[6:, rows_of(hypothesis.group.axes)] = hypothesis.inverse
     return np.ascontiguousarray(np.linalg.qr(metric / sigma, mode="r"))
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sm_bootstrap.common import Array, compiled
+from sm_bootstrap.common import Array, compiled, dot
 from sm_bootstrap.mapping.kernel import kernel_matrix
 
 #: Added to the normal equations of the network's weights. The thesis gives no value; this one
@@ -81,17 +81,9 @@ def radial_basis(
                     weights[j] += design[i, j] * values[used[i], c]
             _substitute(factor, weights)
             for i in range(half, size):
-                error = values[used[i], c] - _dot(design[i], weights, half)
+                error = values[used[i], c] - dot(weights, design[i])
                 errors[used[i], c] += error * error
                 counts[used[i], c] += 1
-
-
-@compiled
-def _dot(a: Array, b: Array, length: int) -> float:
-    total = 0.0
-    for k in range(length):
-        total += a[k] * b[k]
-    return total
 
 
 @compiled
@@ -100,7 +92,7 @@ def _factorise(design: Array, size: int) -> Array:
     factor = np.empty((size, size))
     for i in range(size):
         for j in range(i + 1):
-            rest = _dot(design[i], design[j], size) - _dot(factor[i], factor[j], j)
+            rest = dot(design[i, :size], design[j]) - dot(factor[i, :j], factor[j])
             factor[i, j] = math.sqrt(rest + RIDGE) if i == j else rest / factor[j, j]
     return factor
 
@@ -109,7 +101,7 @@ def _factorise(design: Array, size: int) -> Array:
 def _substitute(factor: Array, vector: Array) -> None:
     """Solve ``factor @ factor.T @ x = vector`` in place."""
     for i in range(len(vector)):
-        vector[i] = (vector[i] - _dot(factor[i], vector, i)) / factor[i, i]
+        vector[i] = (vector[i] - dot(factor[i, :i], vector)) / factor[i, i]
     for i in range(len(vector) - 1, -1, -1):
         vector[i] /= factor[i, i]
         for j in range(i):

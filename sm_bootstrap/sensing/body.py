@@ -1,5 +1,6 @@
 """Which channels sense the body, as an encoder or a gyro does, and so say nothing about place."""
 
+import re
 from itertools import permutations
 
 import numpy as np
@@ -17,15 +18,25 @@ _LONG = (0, 40)
 #: The rank correlation from which a channel is called a body channel. It is high, since dropping a
 #: channel that senses the world loses information, while keeping the other kind only adds noise.
 _SURE = 0.9
+#: Fields of an ``Imu``. They are mostly vibration, and come so often that they drown other sensors.
+_INERTIAL = re.compile(r"\.(angular_velocity|linear_acceleration)\.[xyz]$")
 _FEWEST_SAMPLES, _MOST_ROWS = 40, 600
 
 
 def body_channels(chain: Chain) -> tuple[str, ...]:
-    """The channels that the latest motor inputs all but determine."""
+    """An IMU's rates, and the channels that the latest motor inputs all but determine."""
+    body = {name for name in chain.channel_names if _INERTIAL.search(name)}
+    # With nothing else to go by, gravity is a sense of attitude.
+    body = set() if len(body) == len(chain.channel_names) else body
+    body.update(_following_inputs(chain))
+    return tuple(name for name in chain.channel_names if name in body)
+
+
+def _following_inputs(chain: Chain) -> tuple[str, ...]:
     beams = {name for scan in chain.scans for name in scan.channels}
     names = [name for name in chain.channel_names if name not in beams]
     rows = np.arange(len(chain))
-    since = rows - np.array(chain.starts)[np.searchsorted(chain.starts, rows, "right") - 1]
+    since = rows - np.array(chain.starts)[chain.segment_of(rows)]
     rows = thinned(rows[since > _RECENT[-1][1]], _MOST_ROWS)
     if not names or len(rows) < _FEWEST_SAMPLES or not chain.steps.any():
         return ()

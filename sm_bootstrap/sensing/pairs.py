@@ -5,7 +5,7 @@ import numpy as np
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.sensing.regression import Flow, input_basis
-from sm_bootstrap.sensing.rows import in_runs, segment_of, transitions
+from sm_bootstrap.sensing.rows import in_runs, transitions
 from sm_bootstrap.sensing.timeline import Timeline
 
 #: Fewer comparisons than this leave no way to tell how good they are.
@@ -39,5 +39,5 @@ def wide_pairs(
     travel, firsts = travel[keys], np.arange(len(keys))
     seconds = np.searchsorted(travel, travel + 0.85 * width).clip(max=len(keys) - 1)
     pairs = rows[keys[np.column_stack([firsts, seconds])]]
-    together = np.diff(segment_of(chain, pairs), axis=1)[:, 0] == 0
+    together = np.diff(chain.segment_of(pairs), axis=1)[:, 0] == 0
     return in_runs(pairs[together & (seconds > firsts)], most, 15)

@@ -36,13 +36,9 @@ def sampled_rows(chain: Chain, columns: Array) -> Array:
     return np.flatnonzero(taken)
 
 
-def segment_of(chain: Chain, rows: Array) -> Array:
-    return np.searchsorted(chain.starts, rows, side="right")
-
-
 def transitions(chain: Chain, rows: Array) -> Array:
     """Each of the rows with the next one, as ``(pairs, 2)``, where both lie in one segment."""
-    together = np.diff(segment_of(chain, rows)) == 0
+    together = np.diff(chain.segment_of(rows)) == 0
     return np.column_stack([rows[:-1], rows[1:]])[together]
 
 

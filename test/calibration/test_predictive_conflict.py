@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
 from sm_bootstrap import SE2, SE3, simulate
@@ -138,6 +139,19 @@ def test_without_drift_the_neighbours_are_the_nearest_within_the_horizon(horizon
         assert near[row, :2].tolist() == [row - 1, row - 2]
         np.testing.assert_allclose(squares[places], squares[by_place], rtol=1e-3)
         np.testing.assert_allclose(costs[views], by_view, rtol=1e-3)
+
+
+def test_drift_and_the_trail_just_driven_count_against_a_neighbour(walk):
+    keyframes, drift = select_keyframes(walk.chain), 0.02
+    stream = keyframes.streams[0]
+    table = keyframes.course.fold(neutral(keyframes, SE2, walk.matrix), AXES)[0][stream.rows]
+    near = find_neighbours(table, stream.first, 2000, drift, 1.0)
+    for row in range(10, len(table)):
+        squares = np.square(table[row::-1, :3] - table[row, :3]).sum(axis=1)
+        travel = table[row, 7] - table[row::-1, 7]
+        lever = cumulative_trapezoid(squares, travel, initial=0)
+        costs = np.where(2 * squares > travel**2, 4, 1) * squares + 4 * drift * (travel + lever / 2)
+        np.testing.assert_allclose(costs[row - near[row, 2:5]], np.sort(costs[3:])[:3], rtol=1e-3)
 
 
 @pytest.mark.parametrize("spelling", [0.0, np.nan, 99.0])

@@ -7,8 +7,7 @@ import numpy as np
 from sm_bootstrap.bootstrap.search import scan
 from sm_bootstrap.bootstrap.search.descent import Fit, descend, descend_all, entries_of
 from sm_bootstrap.common import Array, in_parallel
-from sm_bootstrap.groups import SE2
-from sm_bootstrap.mapping.predictive.hypotheses import rows_of
+from sm_bootstrap.groups import SE2, rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
 from sm_bootstrap.mapping.trend import Trend

@@ -23,8 +23,7 @@ from sm_bootstrap.bootstrap.search.explore import (
     sketched,
 )
 from sm_bootstrap.common import Array, in_parallel
-from sm_bootstrap.groups import SE3, SUBGROUPS
-from sm_bootstrap.mapping.predictive.hypotheses import rows_of
+from sm_bootstrap.groups import SE3, SUBGROUPS, rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, in_parallel, silent
-from sm_bootstrap.groups import SE3, Group
+from sm_bootstrap.groups import Group, rows_of
 from sm_bootstrap.mapping.predictive.course import NO_AXES
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes, select_keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive, Tuning
@@ -41,11 +41,6 @@ def conflicts(
         return np.bincount(keyframes.chain_rows, result.losses, len(chain))
 
     return np.array(in_parallel(conflict, matrices, lambda done: progress("classifying", done)))
-
-
-def rows_of(axes: Sequence[str]) -> Array:
-    """Where named axes stand among the six of SE(3)."""
-    return np.array([SE3.axes.index(axis) for axis in axes], np.int64)
 
 
 def neutral(keyframes: Keyframes, group: Group, matrix: Array) -> Array:

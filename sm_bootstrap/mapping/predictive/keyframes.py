@@ -135,7 +135,7 @@ def select_keyframes(chain: Chain) -> Keyframes:
     generic, _ = course.fold(np.random.default_rng(0).normal(size=(6, len(effort))), NO_AXES)
 
     def stream(key: int, at: Array, values: Array, raw: Array | None, binary: bool) -> Stream:
-        segment = np.searchsorted(chain.starts, at, "right")
+        segment = chain.segment_of(at)
         rows = np.searchsorted(chain_rows, at, "right" if binary else "left") - binary
         # Retracing brings back the same pose under every matrix. If it brings back the very same
         # sample too, that says nothing, yet it would be the best predicted of all.

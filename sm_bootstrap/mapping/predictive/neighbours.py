@@ -38,7 +38,8 @@ def find_neighbours(
 ) -> Array:
     """For each row of a folded ``table``, the earlier rows to predict it from; -1 for none.
 
-    Row ``i`` looks back ``horizon`` rows, but not before ``first[i]``, where its segment starts.
+    Row ``i`` looks back ``horizon`` rows, at most ``_LONGEST_LAG``, but not before ``first[i]``,
+    where its segment starts.
     """
     count = len(table)
     near, columns = np.full((count, NEIGHBOURS), -1), _columns(table)
