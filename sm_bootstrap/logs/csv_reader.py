@@ -16,12 +16,14 @@ from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
 from sm_bootstrap.logs.table import Table
-from sm_bootstrap.logs.timing import discontinuities, rising
+from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
 from sm_bootstrap.logs.topics.tabulate import without_idle_axes
 
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
 #: The end of a column's name that gives a unit of time: ``Time (s)``, ``t [ms]``, ``stamp_ns``.
 _TIME_UNIT = re.compile(r"[ _(\[]+(s|secs?|seconds|ms|us|µs|ns)[)\]]?$", re.IGNORECASE)
+#: Seconds. No rate holds for so long, so such times are likely in another unit.
+_LONG_ROW = 5.0
 _PER_SECOND = {"ns": 1e9, "us": 1e6, "µs": 1e6, "ms": 1e3}
 
 
@@ -101,8 +103,8 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
     roles = Roles(time, inputs, scheduled, steering, standard("blocked"), standard("segment"), [])
     sensors = chosen("sensors") or _starting("s_", table)
     if options.inputs and not sensors:
-        # An unused motor column would pass for a sensor that confirms any motion.
-        others = [name for name in table.names if name.lower()[:2] not in ("u_", "c_")]
+        # An unused motor column, or odometry, would pass for a sensor that confirms any motion.
+        others = [name for name in table.names if not re.search("(?i)^[uc]_|odom", name)]
         sensors = [name for name in others if table.is_numeric(name)]
     taken = set(roles.used)
     return replace(roles, sensors=[name for name in sensors if name not in taken])
@@ -115,6 +117,8 @@ def _starting(prefix: str, table: Table) -> list[str]:
 def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: list[str]) -> Chain:
     kind = options.input_kind or "increment"
     times = _seconds(values["time"][:, 0], roles.time[0], notes) if roles.time else None
+    if kind == "rate" and times is not None:
+        times = _times_of_rates(times, values, notes)
     inputs = _increments(values["inputs"], roles.inputs, kind, times, notes)
     columns = zip(roles.inputs, values["inputs"].T, strict=True)
     if not options.input_kind and (totals := [n for n, v in columns if is_running_total(v)]):
@@ -167,6 +171,19 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
         steering_name=roles.steering[0] if roles.steering else None,
         notes=tuple(notes),
     )
+
+
+def _times_of_rates(times: Array, values: dict[str, Array], notes: list[str]) -> Array:
+    """A rate counts for as long as its row lasts, so here the times have to be right."""
+    if len(times) > 1 and (interval := np.median(np.diff(times))) >= _LONG_ROW:
+        notes.append(
+            f"Rows were read as {interval:g} s apart. If the times are not in seconds, put their "
+            "unit in the column's name, as in t_ms."
+        )
+    if len(_doubled(times, values)) or (spread := unrounded(times)) is times:
+        return times
+    notes.append("Rows that share a stamp were spread evenly up to the next one.")
+    return spread
 
 
 def _doubled(times: Array, values: dict[str, Array]) -> Array:

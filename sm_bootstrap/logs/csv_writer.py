@@ -21,7 +21,7 @@ def write_log(chain: Chain, path: str | Path) -> None:
     looks_broken = chain.times is not None and np.any(discontinuities(chain.times))
     segment = None
     if len(chain.starts) > 1 or looks_broken:
-        segment = np.searchsorted(chain.starts, np.arange(len(chain)), side="right") - 1
+        segment = chain.segment_of(np.arange(len(chain)))
     blocks = columns(chain, segment)
     with replacing(path) as stream:
         writer = csv.writer(stream, lineterminator="\n")

@@ -44,7 +44,7 @@ class Journal:
             scheduled=piece.inputs if piece.scheduled is None else piece.scheduled,
             blocked=np.zeros(len(piece), bool) if piece.blocked is None else piece.blocked,
         )
-        segments = np.searchsorted(piece.starts, np.arange(len(piece)), side="right") - 1
+        segments = piece.segment_of(np.arange(len(piece)))
         cell = details.encode_details(replace(piece, notes=()), always=True)
         layout = header(columns(piece, segments), True), cell
         try:

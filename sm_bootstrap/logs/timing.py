@@ -17,6 +17,19 @@ def discontinuities(times: Array) -> tuple[Array, Array]:
     return intervals > GAP_INTERVALS * usual, intervals < -usual
 
 
+def unrounded(times: Array) -> Array:
+    """The times of a clock that ticks more slowly than the rows come, spread between its ticks."""
+    ticks = np.flatnonzero(np.diff(times, prepend=np.nan))
+    if len(ticks) < 3 or len(ticks) > 0.9 * len(times):
+        return times
+    gaps, _ = discontinuities(times[ticks])
+    counts, lengths = np.diff(ticks, append=len(times)), np.diff(times[ticks], append=np.nan)
+    # The last tick before a gap, a step back or the end lasts as long as most do.
+    lengths = np.where(np.roll(gaps, -1) | ~(lengths > 0), np.nanmedian(lengths), lengths)
+    tick = np.repeat(np.arange(len(ticks)), counts)
+    return times + (np.arange(len(times)) - ticks[tick]) * (lengths / counts)[tick]
+
+
 def rising(times: Array, starts: Array) -> Array:
     """The times, with stamps that repeat or jitter back moved just past the one before."""
     tick = max(1e-6, 4 * np.spacing(np.abs(times).max()))

@@ -12,6 +12,7 @@ from drives import (
     assemble,
     assert_paired,
     assert_same,
+    header,
     in_order,
     joints,
     lidar,
@@ -120,6 +121,19 @@ def test_a_pose_that_is_only_integrated_odometry_is_no_sensor(bag):
 
     found = roles(bag(motor(), poses("/pose", 0), poses("/tracked", 2e-4)))
     assert (found["/pose"], found["/tracked"]) == ("unused: only integrated odometry", "sensor")
+
+
+def test_a_receiver_without_a_fix_gives_blanks(bag):
+    def fix(stamp, t):
+        status = STORE.types["sensor_msgs/msg/NavSatStatus"](-1 if t < 2 else 0, 1)
+        place = (0.0, 0.0, 0.0) if t < 2 else (48 + t / 1e5, 11.0, 500.0)
+        return STORE.types["sensor_msgs/msg/NavSatFix"](
+            header(stamp), status, *place, np.zeros(9), 0
+        )
+
+    chain = load_log(bag(motor(), stream("/fix", 5, fix)))
+    assert chain.channel_names == ("fix.latitude", "fix.longitude", "fix.altitude")
+    assert np.nanmin(chain.samples[:, 0]) > 48 and np.isfinite(chain.samples[:, 0]).sum() >= 38
 
 
 def test_a_bag_without_a_sensor_is_refused_but_can_be_listed(bag):

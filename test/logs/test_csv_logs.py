@@ -30,6 +30,24 @@ def test_other_files_are_read_with_options(load):
     assert chain.inputs[:, 0].tolist() == [0, 5.5, 21]
 
 
+def test_rates_under_a_clock_of_whole_seconds_lose_no_row(load):
+    stamps = np.r_[np.arange(40), np.arange(1000, 1040)] // 10
+    chain = load({"t": stamps, "u_v": np.ones(80), "s_a": np.arange(80)}, input_kind="rate")
+    assert chain.starts == (0, 40) and "share a stamp" in chain.notes[0]
+    np.testing.assert_allclose(np.delete(chain.steps, [0, 40]), 0.1)
+
+
+def test_rates_that_seem_to_last_for_ages_get_a_note(load):
+    columns = {"t": [0, 20, 40], "u_v": [1, 1, 2], "s_a": [1, 2, 3]}
+    assert "20 s apart" in load(columns, input_kind="rate").notes[0]
+
+
+def test_odometry_is_no_sensor_unless_it_is_named(load):
+    columns = {"l": [0, 1, 2], "Odom_x": [0, 1, 3], "lux": [3, 4, 5]}
+    assert load(columns, inputs="l").channel_names == ("lux",)
+    assert load(columns, inputs="l", sensors="odom*").channel_names == ("Odom_x",)
+
+
 def test_columns_are_listed_with_their_roles(load, tmp_path):
     load(CLEAN)
     entries = list_contents(tmp_path / "log.csv", sensors="s_x")

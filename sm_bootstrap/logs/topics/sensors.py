@@ -61,6 +61,16 @@ def _range(message: Any) -> tuple[list[str], Array]:
     return [".range"], canonical_ranges(message.range, message.min_range, message.max_range)
 
 
+def _fix(message: Any) -> tuple[list[str], Array]:
+    """Without a fix a receiver sends zeros, or its last position."""
+    place = np.array([message.latitude, message.longitude, message.altitude])
+    return [
+        ".latitude",
+        ".longitude",
+        ".altitude",
+    ], place if message.status.status >= 0 else place * np.nan
+
+
 def _odometry(message: Any) -> tuple[list[str], Array]:
     return _fields(message.pose)
 
@@ -106,4 +116,10 @@ def _cloud(message: Any) -> tuple[list[str], Array]:
     return [f".{k}" for k in range(CLOUD_SECTORS)], means.astype(np.float32)
 
 
-_DECODERS = {"Range": _range, "Odometry": _odometry, "Image": _image, "PointCloud2": _cloud}
+_DECODERS = {
+    "Range": _range,
+    "NavSatFix": _fix,
+    "Odometry": _odometry,
+    "Image": _image,
+    "PointCloud2": _cloud,
+}
