@@ -9,6 +9,7 @@ import click
 from sm_bootstrap.errors import InputError
 
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+_RECORDINGS = {".csv", ".bag", ".db3", ".mcap"}
 
 
 def check_outputs(
@@ -43,9 +44,14 @@ def _obstacle(target: Path, logs: list[Path]) -> str | None:
     if any(log.exists() and (target.samefile(log) or _in_bag(target, log)) for log in logs):
         return "it is part of a log being read"
     # In `-o *.csv` the shell hands us the first recording as the output, and only the rest as logs.
-    if logs and target.suffix.lower() in {".csv", ".bag", ".db3", ".mcap"}:
+    if logs and (target.suffix.lower() in _RECORDINGS or _describes_a_bag(target)):
         return "it looks like a recording; remove it first if it is not"
     return None
+
+
+def _describes_a_bag(target: Path) -> bool:
+    beside = {file.suffix for file in target.parent.iterdir()}
+    return target.name == "metadata.yaml" and bool(beside & {".db3", ".mcap"})
 
 
 def _in_bag(target: Path, log: Path) -> bool:

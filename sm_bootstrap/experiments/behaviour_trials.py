@@ -55,7 +55,7 @@ def has_true_graph(run: Run, plan: FloorPlan) -> bool:
     )
 
 
-def servo_misses(run: Run, step: float = STEP) -> Array:
+def servo_misses(run: Run) -> Array:
     """How many steps from the remembered pose each return ends, if it began a full step away."""
     assert isinstance(run.strategy, Servo) and run.chain.blocked is not None
     goals, ends = np.reshape(run.strategy.returns, (-1, 2)).T
@@ -63,5 +63,5 @@ def servo_misses(run: Run, step: float = STEP) -> Array:
     matrix = run.matrix
     if not matrix[1].any():  # A base that cannot go sideways is charged as much as for going on.
         matrix = np.column_stack([matrix, [0, np.linalg.norm(matrix[0]), 0]])
-    misses = np.linalg.norm(offsets @ np.linalg.pinv(matrix).T, axis=1) / step
+    misses = np.linalg.norm(offsets @ np.linalg.pinv(matrix).T, axis=1) / STEP
     return misses[~run.chain.blocked[goals + 1]]

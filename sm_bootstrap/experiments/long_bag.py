@@ -15,29 +15,21 @@ from sm_bootstrap.sim.world import Box, World
 
 _RADIUS, _TRACK = 0.05, 0.3
 _EPOCH = 1_700_000_000 * 10**9
-_FEEDBACK_RATE = 100
+_FEEDBACK_RATE, _SCAN_RATE = 100, 40
 _ROOM = World((12.0, 9.0, 4.0), [Box((4.5, 3.0, 0), (1, 2, 4), 0.4), Box((-4.5, -2, 0), (1, 1, 4))])
 _TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 
-def write_long_bag(
-    path: Path,
-    seconds: float = 3600,
-    beams: int = 1080,
-    rate: int = 40,
-    mcap: bool = True,
-    seed: int = 0,
-) -> Array:
+def write_long_bag(path: Path, seconds: float = 3600, beams: int = 1080) -> Array:
     """Write ``/joint_states`` and ``/scan`` to a new folder, and return the true matrix.
 
     Its columns are the left and the right wheel, per radian. An hour takes 700 MB of disk.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     times = np.arange(0, seconds, 1 / _FEEDBACK_RATE)
     poses, wheels = _wander(times, rng)
-    streams = _joint_states(times, wheels), _scans(times, poses, beams, rate, rng)
-    storage = StoragePlugin.MCAP if mcap else StoragePlugin.SQLITE3
-    with Writer(path, version=8, storage_plugin=storage) as writer:
+    streams = _joint_states(times, wheels), _scans(times, poses, beams, rng)
+    with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         links = {
             f"sensor_msgs/msg/{kind}": writer.add_connection(
                 topic, f"sensor_msgs/msg/{kind}", typestore=_TYPES
@@ -74,11 +66,11 @@ def _joint_states(times: Array, wheels: Array) -> Iterator[tuple[int, Any]]:
 
 
 def _scans(
-    times: Array, poses: Array, beams: int, rate: int, rng: np.random.Generator
+    times: Array, poses: Array, beams: int, rng: np.random.Generator
 ) -> Iterator[tuple[int, Any]]:
     angles, step = np.linspace(-0.75 * np.pi, 0.75 * np.pi, beams, retstep=True)
-    geometry = angles[0], angles[-1], step, 0.0, 1 / rate, 0.05, 30.0
-    for time in np.arange(0, times[-1], 1 / rate).tolist():
+    geometry = angles[0], angles[-1], step, 0.0, 1 / _SCAN_RATE, 0.05, 30.0
+    for time in np.arange(0, times[-1], 1 / _SCAN_RATE).tolist():
         row, share = divmod(time * _FEEDBACK_RATE, 1)
         pose = (1 - share) * poses[int(row)] + share * poses[min(int(row) + 1, len(poses) - 1)]
         directions = np.column_stack([np.cos(angles + pose[2]), np.sin(angles + pose[2])])

@@ -45,14 +45,14 @@ class Tiles(Sensor):
         return 0.5 + np.cos(poses[:, :2] * np.pi / 3).sum(axis=1, keepdims=True) / 4
 
 
-def look_alike_run(robot: str, seed: int, steps: int = 600) -> Run:
+def look_alike_run(robot: str, seed: int) -> Run:
     """Babbling among 16 equal boxes, at a noise of 0, 0.01 or 0.05 by the seed."""
     cells = product((-9.0, -3.0, 3.0, 9.0), repeat=2)
     world = World((24.0, 24.0, 20.0), [Box((x, y, 0.0), (2.0, 2.0, 2.0)) for x, y in cells])
     noise = (0.0, 0.01, 0.05)[seed % 3]
     sensors: list[Sensor | str] = [Tiles(), "proximity", "range"]
     return simulate(
-        ROBOTS[robot], "SA", steps, STEP, noise=noise, seed=seed, world=world, sensors=sensors
+        ROBOTS[robot], "SA", 600, STEP, noise=noise, seed=seed, world=world, sensors=sensors
     )
 
 

@@ -3,10 +3,10 @@
 ``ros2 launch`` may run in another Python than the nodes, so this needs neither rclpy nor Numba.
 """
 
-import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -116,10 +116,7 @@ def robot(
 
 def loopback() -> dict[str, str | None]:
     """The changes to the environment that keep a node's traffic on this machine."""
-    environment = dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    if os.getenv("ROS_DISTRO") == "humble":
-        environment["ROS_LOCALHOST_ONLY"] = "1"
-    return environment
+    return dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
 def _absolute(namespace: str) -> str:
@@ -159,8 +156,9 @@ def _merge(nodes: Sequence[str], layers: Sequence[Layer]) -> dict[str, dict[str,
     merged: dict[str, dict[str, Any]] = {node: {} for node in nodes}
     for target, values in (item for layer in layers for item in layer.items()):
         if target != "**" and target not in SETTINGS:
-            # The file may serve other programs too, but then has none of our names for them.
-            if ours := [n for n in values if is_parameter(n)]:
+            # The file may serve other programs too, and they may share a name such as odom_frame.
+            ours = [name for name in values if is_parameter(name)]
+            if ours and (len(ours) == len(values) or get_close_matches(target, SETTINGS)):
                 refuse_unknown([target], SETTINGS, f"one of our nodes, but is given {ours[0]}")
             continue
         meant = {node: taken(node, values) for node in (nodes if target == "**" else [target])}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.ros.settings import is_parameter
+from sm_bootstrap.ros.settings import SETTINGS, is_parameter
 from sm_bootstrap.strict_yaml import Strict, load_yaml, parse_yaml
 
 #: Parameters by the node that they are for, or by ``"**"`` for every node that has them.
@@ -20,7 +20,7 @@ class _AsRos(Strict):
 
 
 _AsRos.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None
 )
 
 
@@ -34,24 +34,32 @@ def parse_value(text: str) -> Any:
 def file_layers(path: str | Path, namespace: str) -> list[Layer]:
     """What a file sets for the nodes of a namespace, each layer overriding those before it.
 
-    Sections for other namespaces are skipped if the file names this one too. Otherwise they are
-    likely meant for it, and to skip them could drop a limit.
+    A section for another namespace is skipped if this one has a section for the same node, or sets
+    the same values. Otherwise it may be meant for this one, and to skip it could drop a limit.
     """
-    layers: dict[str, dict[str, Any]] = {}
-    strays, named = [], False
+    layers: dict[tuple[bool, str], dict[str, Any]] = {}
+    strays = []
     for key, value in _flattened(load_yaml(path, _AsRos), "").items() if path else ():
         owner, marked, name = key.partition(".ros__parameters.")
         if not marked:
             raise InputError(f"{path} must hold its values under NODE: ros__parameters:")
-        *place, node = re.findall(r"[^./]+", owner) or [owner]
-        if place and not _covers([*place, node if node == "**" else "*"], namespace):
-            strays += [owner] * is_parameter(name)
-            continue
-        named |= bool(set(place) - _WILDCARDS.keys())
-        layers.setdefault("**" if node in _WILDCARDS else node, {})[name] = value
-    if strays and not named:
-        raise InputError(f"{path} has a section for {strays[0]}, but the namespace is {namespace}")
-    return [{node: layers[node]} for node in sorted(layers, key="**".__ne__)]
+        *place, last = re.findall(r"[^./]+", owner) or [owner]
+        node = "**" if last in _WILDCARDS else last
+        named = bool(set(place) - _WILDCARDS.keys()) or (owner == f"/{node}" and node in SETTINGS)
+        if not named or _covers([*place, last if last == "**" else "*"], namespace):
+            layers.setdefault((named, node), {})[name] = value
+        elif is_parameter(name) and node in ("**", *SETTINGS):
+            strays.append((owner, node, name))
+    own = {
+        node: values
+        for (named, node), values in layers.items()
+        if named and node in ("**", *SETTINGS)
+    }
+    for owner, node, name in strays:
+        if not (node in own or any(name in values for values in own.values())):
+            raise InputError(f"{path} has a section for {owner}, but the namespace is {namespace}")
+    order = sorted(layers, key=lambda key: (key[0], key[1] != "**"))
+    return [{node: layers[named, node]} for named, node in order]
 
 
 def _covers(parts: list[str], namespace: str) -> bool:
@@ -60,6 +68,8 @@ def _covers(parts: list[str], namespace: str) -> bool:
 
 
 def _flattened(content: Any, prefix: str) -> dict[str, Any]:
+    if content == {} and ".ros__parameters." in prefix:
+        return {prefix[1:]: None}
     if not isinstance(content, dict):
         return {prefix[1:]: content}
     parts = (_flattened(value, f"{prefix}.{key}") for key, value in content.items())

@@ -1,8 +1,7 @@
 """Keeping Fast DDS, the default middleware, off shared memory.
 
-A process that is killed while it holds a lock there blocks all who write to it, for seconds or for
-good (eProsima/Fast-DDS#5469). The gate must not be among them, as that is when it has to stop the
-robot. UDP has no such lock.
+A process that is killed while it holds a lock there can block all who write to it, for seconds. The
+gate must not be among them, as that is when it has to stop the robot. UDP has no such lock.
 """
 
 import os

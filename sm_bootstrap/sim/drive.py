@@ -100,8 +100,8 @@ def _wave(rows: int, smoothness: float, rng: np.random.Generator) -> Array:
     return (wave - wave.mean()) / wave.std()
 
 
-def _to_disc(centres: Array, rays: Array, radius: float = 0.25) -> Array:
-    """How far rays from the origin go before they meet a disc."""
+def _to_disc(centres: Array, rays: Array) -> Array:
+    """How far rays from the origin go before they meet a disc of radius 0.25."""
     along = np.sum(centres * rays, axis=-1)
-    depth = radius**2 - np.sum(centres**2, axis=-1) + along**2
+    depth = 0.25**2 - np.sum(centres**2, axis=-1) + along**2
     return np.where((depth > 0) & (along > 0), along - np.sqrt(depth.clip(0)), np.inf)

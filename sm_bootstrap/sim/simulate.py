@@ -67,7 +67,7 @@ def simulate(
 
     ``noise`` sets both noise levels unless they are given. ``settings`` go to a strategy that is
     given by name. The default of ``steps`` is 1000, and twice that for patterns that retrace.
-    That of ``step`` suits the robot: 1.5 for all but the sphere.
+    That of ``step`` suits the robot: 1.5 for all but the bodies with physics.
     """
     simulator = make_simulator(
         robot,

@@ -92,6 +92,7 @@ def test_a_measurement_that_does_not_fit_the_drive_leaves_earlier_files(cli, wal
         (["walk.csv", "--report", "link"], "log being read"),
         (["-o", "sensors.csv", "walk.csv"], "looks like a recording"),
         (["bag", "-o", "bag/metadata.yaml"], "log being read"),
+        (["walk.csv", "-o", "bag/metadata.yaml"], "looks like a recording"),
         (["walk.csv", "-o", "a", "--trajectory", "./a"], "two outputs"),
         (["walk.csv", "-o", "nowhere/a"], "does not exist"),
         (["walk.csv", "-o", "bag"], "directory"),
@@ -104,6 +105,7 @@ def test_bad_input_is_one_line_before_any_search(cli, walk, monkeypatch, argumen
     Path("link").symlink_to(walk)
     Path("bag").mkdir()
     Path("bag/metadata.yaml").touch()
+    Path("bag/bag_0.mcap").touch()
     content = walk.read_bytes()
     result = cli("calibrate", "--json", *arguments)
     assert (result.returncode, result.stdout) == (2, "")

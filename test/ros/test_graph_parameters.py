@@ -52,6 +52,8 @@ def test_values_override_the_file_and_the_file_overrides_the_preset(tmp_path):
         "/sm_bootstrap/pilot: {ros__parameters: {settle: 1e-1, turns_left: 'on'}}\n"
         "/**: {ros__parameters: {settle: 2, max_command: [1, 2], strategy: {legs: 4}, seed: 1}}\n"
         "lidar_driver: {ros__parameters: {port: 7}}\n"
+        "amcl: {ros__parameters: {odom_frame: odom, max_particles: 500}}\n"
+        "/base/controller: {ros__parameters: {wheel_radius: 0.1}}\n"
     )
     nodes = graph.robot("twist", {"seed": 5, "directory": str(tmp_path)}, file)
     written = yaml.safe_load(nodes.write_parameters().read_text())
@@ -69,6 +71,12 @@ def test_values_override_the_file_and_the_file_overrides_the_preset(tmp_path):
         ([("/sm_bootstrap", "max_command: 0.1")], "'sm_bootstrap' is not one of our nodes"),
         ([("babler", "strategy: {legs: 4}")], "is given strategy.legs"),
         ([("/**", "seed: 1"), ("/robot/gate", "max_command: 0.1")], "namespace is /sm_bootstrap"),
+        ([("/sm_bootstrap/rviz", "a: 1"), ("/robot/gate", "max_command: 0.1")], "for /robot/gate"),
+        ([("/sm_bootstrap/babbler", "seed: 1"), ("/sm/gate", "max_command: 0.1")], "for /sm/gate"),
+        ([("/sm_bootstrap/**", "seed: 1"), ("/sm/gate", "max_command: 0.1")], "for /sm/gate"),
+        ([("gait", "max_command: 0.1, colour: red")], "'gait' is not one of our nodes"),
+        ([("/gate", "max_command: 0.1")], "namespace is /sm_bootstrap"),
+        ([("gate", "max_command: {}")], "max_command has no value"),
         ([("/robot/**", "max_command: 0.1")], "namespace is /sm_bootstrap"),
         ([("pilot", "max_command: 0.1")], "'max_command' is not a parameter of pilot"),
         ([("/**", "max_command: 0.1"), ("/**", "seed: 1")], "line 2 repeats '/"),
@@ -87,14 +95,13 @@ def test_no_limit_in_a_file_is_silently_dropped(tmp_path, sections, reason):
 )
 def test_each_robot_takes_its_own_limit_from_a_shared_file(tmp_path, namespace, limit):
     (tmp_path / "fleet.yaml").write_text(
-        "/fleet/a/gate: {ros__parameters: {max_command: 0.1}}\n"
+        "/*/a/gate: {ros__parameters: {max_command: 0.1}}\n"
         "fleet: {b: {gate: {ros__parameters: {max_command: 0.2}}}}\n"
         "/c/**: {ros__parameters: {max_command: 0.3}}\n"
-        "/fleet/*/babbler: {ros__parameters: {seed: 7}}\n"
+        "/**/gate: {ros__parameters: {max_command: .9e0}}\n"
     )
     nodes = graph.robot("twist", {}, tmp_path / "fleet.yaml", namespace)
     assert nodes.parameters["gate"]["max_command"] == [limit]
-    assert (nodes.parameters["babbler"].get("seed") == 7) == ("fleet" in namespace)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.units import mount_assumed, to_si
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.groups import SE3
+from sm_bootstrap.groups import rows_of
 from sm_bootstrap.ros.settings import PilotSettings
 
 #: Directions that the motors reach this much less well than the best are errors of calibration.
@@ -98,7 +98,7 @@ class Odometer:
         # Errors are twists in the world's frame, where those of all steps simply add up.
         self._slip = np.zeros((group.dimension, group.dimension))
         self._by_matrix = np.zeros((group.dimension, model.matrix.size))
-        self._rows = [SE3.axes.index(axis) for axis in group.axes]
+        self._rows = rows_of(group.axes)
 
     def advance(self, increment: Array) -> None:
         if increment.any():

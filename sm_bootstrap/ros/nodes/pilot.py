@@ -10,7 +10,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sm_bootstrap.bootstrap.calibration_file import load_calibration
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.groups import SE3
+from sm_bootstrap.groups import SE3, rows_of
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control import helm
 from sm_bootstrap.ros.control.protocol import GateState
@@ -152,7 +152,7 @@ class Pilot(BaseNode[PilotSettings]):
         elif twist is None or self._model is None or not (twist.any() or any(state.velocity)):
             self._link.end(_RELEASED)
         else:
-            wanted = twist[[SE3.axes.index(axis) for axis in self._model.parent.axes]]
+            wanted = twist[rows_of(self._model.parent.axes)]
             self._link.drive(helm.motor_velocity(self._model, wanted)[self._to_motors])
 
     def _on_end(self, reason: str) -> None:
