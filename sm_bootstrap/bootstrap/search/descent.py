@@ -62,9 +62,8 @@ def descend(
         fit = replace(trial, losses=result.losses, slopes=result.slopes, curvature=result.curvature)
         free = free_directions(fit, held)
         gradient = free @ fit.slopes.sum(axis=0)
-        newton = -np.linalg.solve(
-            free @ fit.curvature @ free + DAMPING * np.eye(len(free)), gradient
-        )
+        damping = (DAMPING + 1e-13 * fit.curvature.trace()) * np.eye(len(free))
+        newton = -np.linalg.solve(free @ fit.curvature @ free + damping, gradient)
         if -gradient @ newton < 0.05 and abs(losses[-2] - fit.loss) < 1e-3 * len(fit.losses):
             break
         # Far from a minimum the curvature is overstated, so steps grow for as long as they agree.

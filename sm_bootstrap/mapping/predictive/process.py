@@ -30,6 +30,8 @@ FREEDOM = 4.0
 _TARGET, _POINTS = NEIGHBOURS, NEIGHBOURS + 1
 #: A missing neighbour stands so far away that it correlates with nothing.
 _FAR = 1e6
+#: A larger derivative comes of a factorisation that broke down, and is left out.
+_WILD = 1e6
 
 _POINT = lanes(float, "x", "y", "z", "qx", "qy", "qz", "qw", "travel", "lever", "mx", "my", "mz")
 _WRENCH = lanes(float, "fx", "fy", "fz", "tx", "ty", "tz")
@@ -73,7 +75,8 @@ def predict(
                 errors[c, start + n] = solved[0, _TARGET, n] * spread
                 variances[c, start + n] = spread * spread
                 for k in range(PARAMETERS + 1):
-                    slopes[c, k, start + n] = slope[0].of[k, n]
+                    found = slope[0].of[k, n]
+                    slopes[c, k, start + n] = found if abs(found) < _WILD else 0.0
         _scatter(table, points, pairs, wrenches, start, pulls)
     return errors, variances, slopes, pulls
 
@@ -234,7 +237,7 @@ def entry_slopes(pulls: Array, near: Array, rows: Array, leverage: Array) -> Arr
             other = rows[near[i, a]]
             for k in range(6):
                 pull = pulls[i, a, k]
-                if pull != 0:  # in the plane, half of them are
+                if 0 < abs(pull) < _WILD:  # In the plane, half of them are zero.
                     for e in range(leverage.shape[2]):
                         slopes[i, e] += pull * (leverage[other, k, e] - leverage[own, k, e])
     return slopes
