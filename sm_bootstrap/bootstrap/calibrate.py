@@ -8,7 +8,8 @@ from sm_bootstrap.bootstrap.grounding import ground
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.sharpening import sharpened, worth_sharpening
 from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named
-from sm_bootstrap.bootstrap.witness import cross_checked, suspects_of
+from sm_bootstrap.bootstrap.verdict import with_steering_doubt
+from sm_bootstrap.bootstrap.witness import cross_checked
 from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.common import Progress, silent, small_algebra
 from sm_bootstrap.errors import InputError
@@ -33,19 +34,18 @@ def calibrate(
     if group not in GROUPS:
         raise InputError(f"unknown group {group!r}; choose from {', '.join(GROUPS)}")
     chain = join(log)
-    model = _from_all_channels(chain, group, uninterpreted, progress)
-    if suspects := suspects_of(model, chain):
-        others = _without(chain, suspects)
-        witness = others.channel_names and _from_all_channels(
-            others, group, uninterpreted, progress
-        )
-        model = cross_checked(model, witness or None, suspects)
-    return sided_as_named(facing_ahead(model, chain))
+
+    def solve(channels: Sequence[str]) -> Model:
+        return _solved(_only(chain, channels), group, uninterpreted, progress)
+
+    model = cross_checked(solve(chain.channel_names), chain, solve)
+    return sided_as_named(facing_ahead(with_steering_doubt(model, chain), chain))
 
 
-def _from_all_channels(chain: Chain, group: str, uninterpreted: bool, progress: Progress) -> Model:
+def _solved(chain: Chain, group: str, uninterpreted: bool, progress: Progress) -> Model:
     body = body_channels(chain)
-    world = _without(replace(chain, scans=()) if uninterpreted else chain, body)
+    world = _only(chain, [name for name in chain.channel_names if name not in body])
+    world = replace(world, scans=()) if uninterpreted else world
     model, case = fold_model(world, group, progress)
     notes = (f"Left out, as they sense the robot's own motion: {', '.join(body)}.",) if body else ()
     settings = {"group": group, "uninterpreted": uninterpreted, **model.settings}
@@ -56,6 +56,6 @@ def _from_all_channels(chain: Chain, group: str, uninterpreted: bool, progress: 
     return model
 
 
-def _without(chain: Chain, channels: tuple[str, ...]) -> Chain:
-    kept = [name for name in chain.channel_names if name not in channels]
-    return chain.with_channels(kept) if channels else chain
+def _only(chain: Chain, channels: Sequence[str]) -> Chain:
+    """Without copying a long log whose channels are all wanted."""
+    return chain if len(channels) == len(chain.channel_names) else chain.with_channels(channels)

@@ -61,9 +61,9 @@ class Case:
 
     @property
     def heading_only(self) -> bool:
-        """Whether it rests on a dial that no other channel confirms."""
+        """Whether it rests on channels that follow the heading, and on none that follows place."""
         conflict = self.finding.conflict
-        return isinstance(conflict, Trend) and not conflict.windows
+        return isinstance(conflict, Trend) and not conflict.sees_travel(self.finding.fit.matrix)
 
     @property
     def kind(self) -> str:

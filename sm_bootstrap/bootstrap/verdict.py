@@ -9,6 +9,7 @@ from scipy.special import chdtri
 from sm_bootstrap.bootstrap.convention import frame_free
 from sm_bootstrap.bootstrap.evidence import CONVINCING, Case
 from sm_bootstrap.bootstrap.model import Model, Verdict
+from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
@@ -62,6 +63,30 @@ def by_precision(model: Model, driven: Array, twist: bool) -> Model:
     error = max(travel, turn)
     reason = f"The gains are known only to {min(error, 1):.1%}. {_longer(error)}"
     return replace(model, verdict="undetermined", reasons=(*undriven, reason))
+
+
+def with_steering_doubt(model: Model, chain: Chain) -> Model:
+    """The matrix' errors, widened by how it would change with the steering's gain.
+
+    At small angles a larger gain and a longer wheelbase make the same turns.
+    """
+    if (steering := model.steering) is None or not model.matrix.any():
+        return model
+    other = replace(steering, gain=steering.gain - min(steering.gain_std, steering.gain / 2))
+    motion = steering.drive(chain) @ model.matrix.T
+    change = np.linalg.lstsq(
+        other.drive(chain), motion - other.drive(chain) @ model.matrix.T, rcond=None
+    )[0].T
+    model = replace(model, covariance=model.covariance + np.outer(change, change))
+    error = np.linalg.norm(change[-1]) / (np.linalg.norm(model.matrix[-1]) or np.inf)
+    if model.verdict != "determined" or error <= PRECISE:
+        return model
+    reason = (
+        f"The turns as driven are known, but the steering's gain is {steering.gain:.3g} ± "
+        f"{steering.gain_std:.2g}, which leaves the wheelbase open by {error:.0%}. Drive longer, "
+        "at slight, middling and full lock."
+    )
+    return replace(model, verdict="partial", reasons=(reason,))
 
 
 def lacking(model: Model, keyframes: Keyframes) -> tuple[str, ...]:

@@ -92,6 +92,15 @@ class Trend:
         served, given = ({segment[w.rows[0]] for w in some} for some in (windows, self.windows))
         return replace(self, windows=tuple(windows) if served == given or self.dials else ())
 
+    def sees_travel(self, matrix: Array) -> bool:
+        """Whether some channel follows more than the heading. An orientation holds that twice."""
+        table, _ = self._folded(matrix, NO_AXES)
+        return any(
+            _fit(warps, _changes(_features(table[window.rows])[:, 2:]))[2] >= _UNEXPLAINED
+            for window in self.windows
+            for warps in window.warps
+        )
+
     def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
         table, leverage = self._folded(matrix, axes)
         told = np.repeat(axes == 5, matrix.shape[1]) & (self.dial_turn is not None)

@@ -12,6 +12,7 @@ import numpy as np
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.sensing.rows import inputs_between, thinned
+from sm_bootstrap.sensing.sources import topic_of
 
 #: Changes are taken over this many seconds, in which noise is small and a turn is under a radian.
 _SPAN = 0.3
@@ -26,7 +27,7 @@ def reckoned_channels(chain: Chain) -> tuple[str, ...]:
     """Headings whose changes are linear in the inputs, and positions that advance along them."""
     beams = {name for scan in chain.scans for name in scan.channels}
     names = [name for name in chain.channel_names if name not in beams]
-    if len(names) > _MOST_CHANNELS or chain.steering is not None:
+    if len(names) > _MOST_CHANNELS:
         return ()
     samples = chain.samples[:, chain.columns(names)].astype(float)
     columns = dict(zip(names, np.where(np.abs(samples) < 1e100, samples, np.nan).T, strict=True))
@@ -46,8 +47,8 @@ def reckoned_channels(chain: Chain) -> tuple[str, ...]:
         changes = {name: np.diff(columns[name][pairs])[:, 0] for name in set(names) - found}
         found.update(name for name in changes if _is_linear(along, changes[name], _POSITION))
     # The rest of the same message, such as its tilt, is no independent witness.
-    topics = tuple(name.partition(".")[0] + "." for name in found)
-    return tuple(name for name in names if name in found or name.startswith(topics))
+    topics = set(map(topic_of, found))
+    return tuple(name for name in names if topic_of(name) in topics)
 
 
 def _angles(columns: dict[str, Array]) -> Iterator[tuple[tuple[str, ...], Array]]:

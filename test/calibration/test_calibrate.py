@@ -198,6 +198,13 @@ def test_a_compass_alone_shows_no_travel(tour):
     assert model.verdict != "determined" and turn_error(model.matrix, WHEELS) < 0.005
 
 
+def test_an_orientation_alone_shows_no_travel_either(tour):
+    cos, sin = tour.samples[:, 2:].T
+    columns = np.c_[cos, sin, -sin, cos] + np.random.default_rng(1).normal(0, 1e-4, (len(cos), 4))
+    model = calibrate(replace(tour, samples=columns))
+    assert model.verdict == "partial" and turn_error(model.matrix, WHEELS) < 0.005
+
+
 def test_logs_of_different_robots_are_not_determined(tour):
     assert calibrate([tour, replace(tour, inputs=1.2 * tour.inputs)]).verdict != "determined"
 
@@ -229,6 +236,16 @@ def test_the_gain_and_offset_of_a_steered_wheel(kind, reach):
     assert model.steering.gain == pytest.approx(truth.gain, rel=0.05)
     assert model.steering.offset == pytest.approx(0.05, abs=0.01)
     assert abs(model.matrix[2, 1]) == pytest.approx(2, rel=0.06)
+
+
+def test_slight_steering_does_not_tell_its_gain_from_the_wheelbase():
+    level, traction = 0.2 * waves(1500, 310, 170).mean(axis=1), 0.03 + 0.01 * waves(1500, 90)
+    motion = Steering("wheel", "fixed axle", 1.0, 0.0).expand(traction, level)
+    slips = np.random.default_rng(0).normal(1, 0.05, (1500, 3))
+    twists = motion @ np.array([[1, 0], [0, 0], [0, 4.0]]).T * slips
+    model = calibrate(tracked(twists, traction, ("u",), steering=level, steering_name="wheel"))
+    assert model.verdict == "partial" and "wheelbase" in model.reasons[0]
+    assert model.matrix_std[2, 1] > 0.05 * abs(model.matrix[2, 1])
 
 
 @pytest.mark.parametrize("kind", DECOYS)

@@ -5,7 +5,7 @@ from sm_bootstrap import calibrate, load_log
 from sm_bootstrap.experiments.known_answers import TARGETS, score_recording
 from sm_bootstrap.sim.nuisances import disturb, map_commands
 
-DETERMINED = ("woods", "plaza1", "mocap_diff", "intel", "mecanum", "mocap_tricycle")
+DETERMINED = ("woods", "plaza1", "mocap_diff", "intel", "mecanum")
 
 
 @pytest.mark.parametrize("name", TARGETS)

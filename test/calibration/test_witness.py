@@ -50,6 +50,26 @@ def test_a_true_tracker_is_kept_and_alone_it_comes_with_a_caveat(walk):
     assert "Nothing else confirms a, b, c, d" in calibrate(chain.with_channels("abcd")).notes[-1]
 
 
+def test_a_whole_pose_counts_for_more_than_a_heading_but_two_must_agree(walk):
+    pose = {f"mocap.{name}": values for name, values in zip("xycs", walk.poses.T, strict=True)}
+    wrong = odometry(walk, 1.06)
+    chain = with_more(walk.chain, **pose, **{f"base.{k}": v for k, v in wrong.items()})
+    model = calibrate(chain.with_channels([*pose, "base.yaw"]))
+    assert model.verdict == "determined" and turn_error(model.matrix, walk.matrix) < 0.01
+    model = calibrate(chain.with_channels(chain.channel_names[4:]))
+    assert model.verdict == "undetermined" and "from mocap and from base" in model.reasons[0]
+
+
+def test_a_slow_sensor_is_not_drowned_by_fast_ones_that_say_nothing():
+    run = simulate("differential", "S", 500, seed=4)
+    rng, fine = np.random.default_rng(0), np.full((4 * len(run.chain), 4), np.nan)
+    fine[3::4] = run.chain.samples
+    names = (*(f"slow.{k}" for k in range(4)), *(f"hum.{k}" for k in range(3)))
+    samples = np.c_[fine, rng.normal(size=(len(fine), 3))]
+    model = calibrate(Chain(run.chain.steps.repeat(4, axis=0) / 4, samples, ("l", "r"), names))
+    assert model.verdict == "determined" and turn_error(model.matrix, run.matrix) < 0.01
+
+
 def test_an_imu_s_rates_are_no_sense_of_place_and_its_tilt_is_no_witness(walk):
     noise, yaw = (
         np.random.default_rng(0).normal(size=(2, len(walk.chain))),

@@ -19,8 +19,11 @@ _REACHES: dict[Driven, tuple[float, ...]] = {
     "steered wheel": (0.3, 0.6, 0.9, 1.2, 1.5, 1.9),
     "fixed axle": (0.2, 0.4, 0.6, 0.8, 1.1),
 }
-_NEARBY = np.array([0.8, 0.92, 1.0, 1.08, 1.2])
+#: The multiples of that gain that are tried next. The outer ones show how far off it may be.
+_NEARBY = np.array([0.5, 0.65, 0.8, 0.92, 1.0, 1.08, 1.2, 1.5])
 _MOST_OFFSET = 0.4
+#: The standard errors by which one value must beat another.
+_CLEAR = 2.5
 
 
 def fit_lag(finding: Finding, chain: Chain, steering: Steering | None) -> tuple[Finding, float]:
@@ -33,7 +36,7 @@ def fit_lag(finding: Finding, chain: Chain, steering: Steering | None) -> tuple[
         return steering.drive(late) if steering else late.steps
 
     lag, _, tried = _line_search(finding, steps, _LAGS, 3)
-    if lead(tried[lag], tried[0.0]) < 2.5:
+    if lead(tried[lag], tried[0.0]) < _CLEAR:
         return finding, 0.0
     return _driven_by(finding, steps(lag), tried[lag]), lag
 
@@ -93,7 +96,10 @@ def _line_search(
         bend = np.polyfit(np.subtract(around, best), [tried[value].loss for value in around], 2)[0]
         std = min(std, float(np.sqrt(2 / bend))) if bend > 0 else std
         values = [(low + best) / 2, (best + high) / 2]
-    return min(tried, key=lambda value: tried[value].loss), std, tried
+    best = min(tried, key=lambda value: tried[value].loss)
+    # The bend takes every sample for a witness of its own, so values that hardly lose count too.
+    close = [value for value, fit in tried.items() if lead(tried[best], fit) < _CLEAR]
+    return best, max(std, float(np.abs(np.subtract(close, best)).max()) / 2), tried
 
 
 def _carried(conflict: Conflict, fit: Fit, steps: Array) -> tuple[Conflict, Fit]:
