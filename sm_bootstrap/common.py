@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +14,10 @@ Array = NDArray[Any]
 
 #: Called with the stage's name and the share of the whole job done. It may raise ``Cancelled``.
 Progress = Callable[[str, float], None]
+
+# glibc keeps freed memory up to twice the largest block that it has taken back. Without this one,
+# it returns every score's arrays to the system, and a long log takes a third longer.
+np.empty(30 << 20, np.uint8)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")

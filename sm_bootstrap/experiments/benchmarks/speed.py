@@ -64,10 +64,12 @@ path = sys.argv[1]
 log = sm.load_log(path)
 model = sm.calibrate(log) if {needs_model} else None
 chart = build_map(log, model.parent, model.matrix) if {needs_chart} else None
-for _ in range(2):  # The first call loads compiled code.
+seconds = []
+for _ in range(4):
     start = time.perf_counter()
     {call}
-print(time.perf_counter() - start)
+    seconds.append(time.perf_counter() - start)
+print(sorted(seconds[1:])[1])  # The first call loads compiled code.
 """
 _BAG = """
 from pathlib import Path
