@@ -89,6 +89,8 @@ def _simplest(case: Case, chain: Chain) -> Case:
     """The case on a subgroup, if one fits as well and the log can show that it is the right one."""
     if chain.steering is None and (finding := on_subgroup(case.finding)):
         smaller = examine(finding, chain, case)
+        # A fold that has collapsed finds a clock's recent samples again, which are no revisits.
+        smaller = replace(smaller, revisits=min(smaller.revisits, case.revisits))
         if smaller.likely or finding.conflict.keyframes.rank == 1:
             return smaller
     return case

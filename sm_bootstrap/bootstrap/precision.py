@@ -22,6 +22,8 @@ from sm_bootstrap.mapping.predictive.slip import Slipping
 
 #: The factor by which the estimates below fall short of the true errors, measured in simulation.
 _CAUTION = 1.15
+#: A short log has too few loops to show their scatter. At this many keyframes, half is missed.
+_FEW = 400
 #: How many slips the chain may bend by, over all stretches and axes.
 _SLIPS = 120
 _EXACT = 5e-6
@@ -43,6 +45,8 @@ def refine(case: Case) -> tuple[Array, Array]:
     else:
         fit = descend(conflict, fit, 12 if trusted else 1)
         matrix, spread = fit.matrix, _sandwich(conflict, fit)
+    if isinstance(conflict, Predictive):
+        spread = spread * np.sqrt(1 + _FEW / conflict.keyframes.travel[-1])
     if not trusted:  # The truth may as well be where a rival is.
         doubt = case.leeway * np.linalg.norm(matrix) / np.sqrt(len(spread))
         spread = np.hstack([spread, doubt * np.eye(len(spread))])

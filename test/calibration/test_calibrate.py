@@ -254,6 +254,11 @@ def test_decoys_are_never_determined(kind):
     assert model.verdict == "undetermined" and "loops" in model.reasons[-1]
 
 
+@pytest.mark.parametrize("seed", [1020, 1080])
+def test_clocks_do_not_pass_for_a_robot_that_never_turns(seed):
+    assert calibrate(decoy("clock", seed)).verdict == "undetermined"
+
+
 @pytest.mark.parametrize("rows", [1, 2, 9, 25])
 def test_a_short_log_says_so(walk, rows):
     model = calibrate(walk.chain.between(0, rows))
