@@ -12,6 +12,7 @@ from std_msgs.msg import Float64MultiArray, String
 
 from sm_bootstrap import Model, load_calibration, load_log, save_calibration
 from sm_bootstrap.ros import graph
+from sm_bootstrap.ros.messages import seconds
 
 # The fast clock stands still whenever a node is busy.
 FAST = {"use_sim_time": True, "clock_timeout": 1000}
@@ -54,9 +55,15 @@ def drive_square(clock):
             send(command.twist, float(np.clip(1.1 * error(), -1, 1)))
             cmd_vel.publish(command)
 
-        clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.3, each=steer)
-        cmd_vel.publish(TwistStamped())
-        clock.pause(0.6)
+        # On a busy machine the odometry comes late, and the robot overshoots. It then goes back.
+        for _ in range(10):
+            clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.3, each=steer)
+            cmd_vel.publish(TwistStamped())
+            clock.pause(0.6)
+            clock.wait(lambda stood=base.time: seconds(odom[0].header.stamp) > stood - 0.2)
+            if abs(error()) < 2 * within:
+                return
+        raise AssertionError(f"the robot does not come to rest at the corner: {error()}")
 
     (place, facing), corners = believed(), [base.pose]
     for _ in range(4):
