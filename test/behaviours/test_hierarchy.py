@@ -109,7 +109,9 @@ def test_babbling_is_no_lap():
 
 def test_it_follows_at_the_asked_distance_with_a_short_lidar_on_four_wheels():
     sensors, settings = [RingLidar(120, reach=3.5, mount=(0, 0, 2))], {"clearance": 0.9}
-    run = simulate("mecanum", "follow", 2400, 0.4, world=ROOM, sensors=sensors, settings=settings)
+    run = simulate(
+        "mecanum", "follow", 2400, 0.4, seed=1, world=ROOM, sensors=sensors, settings=settings
+    )
     assert np.isinf(run.chain.samples).any()
     lap = record(run.simulator, run.strategy, 400)
     assert trials.completes_lap(lap)
