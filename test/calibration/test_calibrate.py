@@ -254,6 +254,11 @@ def test_decoys_are_never_determined(kind):
     assert model.verdict == "undetermined" and "loops" in model.reasons[-1]
 
 
+@pytest.mark.parametrize("seed", [7100, 7140])
+def test_channels_along_one_retraced_curve_do_not_pass_for_a_tracker(seed):
+    assert calibrate(decoy("retraced", seed)).verdict == "undetermined"
+
+
 @pytest.mark.parametrize("seed", [1020, 1080])
 def test_clocks_do_not_pass_for_a_robot_that_never_turns(seed):
     assert calibrate(decoy("clock", seed)).verdict == "undetermined"

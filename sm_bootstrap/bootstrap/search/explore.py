@@ -21,6 +21,8 @@ _LONG_LOOP = 100
 _HOPS = 24
 #: A trend is worth fitting where the scan explains this share of the channels' changes.
 _PROMISING = 0.6
+#: A drive of which no more than this share is new only retraces itself.
+_RETRACED = 0.35
 
 
 def is_babbling(keyframes: Keyframes) -> bool:
@@ -28,6 +30,12 @@ def is_babbling(keyframes: Keyframes) -> bool:
     rows = np.unique(np.floor(keyframes.travel / 2), return_index=True)[1]
     steps = np.diff(keyframes.course.steps.cumsum(axis=0)[rows], axis=0)
     return bool((steps[1:] * steps[:-1]).sum() < 0.3 * np.square(steps).sum())
+
+
+def _retraces(keyframes: Keyframes) -> bool:
+    """Whether the inputs mostly undo and redo each other, so that the robot keeps to one curve."""
+    cells = len(np.unique(np.round(keyframes.totals / 2), axis=0))
+    return keyframes.rank > 1 and 2 * cells < _RETRACED * keyframes.travel[-1]
 
 
 def sketched(keyframes: Keyframes, babbled: int) -> Predictive:
@@ -83,6 +91,9 @@ def explore_trend(keyframes: Keyframes, rng: np.random.Generator) -> tuple[Trend
         # A quaternion goes round half as fast as the robot turns, and a polariser twice as fast.
         geared = [trend.geared(ratio) for ratio in ((1, 2, 0.5) if trend.windows else (1,))]
         options = [(each, np.array([each.dial_turn])) for each in geared]
+    elif _retraces(keyframes):
+        # Any smooth channel can fit one curve, and each pass along it would count as more proof.
+        return None
     else:
         merit = scan.following(trend)
         options = [(trend, scan.scan(merit, keyframes.rank, 1000 * keyframes.rank, 5, rng))]
