@@ -118,6 +118,8 @@ def _spatial_if_better(flat: Case, chain: Chain, group: str, rng: np.random.Gene
         elif lead(spatial.fit, flat.finding.fit) > CLEARLY and spatial.leaves_the_plane:
             case = _simplest(examine(spatial, chain, flat), chain)
             case = _translation_if_disguised(case, chain, rng)
+            if case.finding.group == "SO3" and not case.finding.tilts:
+                case = flat  # Rolling over a very large sphere is driving on a floor.
         if case.convincing or (case is flat and flat.revisits > CONVINCING):
             break
     return case

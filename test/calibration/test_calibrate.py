@@ -289,3 +289,11 @@ def test_progress_can_cancel(walk):
 
     with pytest.raises(Cancelled):
         calibrate(walk.chain, progress=progress)
+
+
+def test_a_floor_is_not_taken_for_a_large_sphere():
+    pytest.importorskip("mujoco")
+    from sm_bootstrap.experiments.benchmarks.physics import _trial
+
+    found = _trial("lidar", 1003)
+    assert found["verdict"] == "determined" and found["turn_error"] < 0.01

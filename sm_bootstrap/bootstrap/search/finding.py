@@ -61,6 +61,12 @@ class Finding:
         return bool(slow and is_babbling(self.conflict.keyframes))
 
     @property
+    def tilts(self) -> bool:
+        """Whether it turns about a second axis to speak of."""
+        turns = np.linalg.svd(self.fit.matrix[3:], compute_uv=False)
+        return bool(np.linalg.norm(turns[1:]) > _TILT * turns[0])
+
+    @property
     def leaves_the_plane(self) -> bool:
         """Whether it turns about a second axis or travels along the first, other than as a screw.
 
@@ -68,11 +74,11 @@ class Finding:
         height then tells the kernels something about heading or time.
         """
         matrix = self.fit.matrix - origin_part(SE3, self.fit.matrix)
-        axes, turns, inputs = np.linalg.svd(matrix[3:])
+        axes, _, inputs = np.linalg.svd(matrix[3:])
         climb = axes[:, 0] @ matrix[:3]
         travel = np.linalg.norm(matrix[:3] @ inputs[1:].T)
         climbs = np.linalg.norm(inputs[1:] @ climb) > _TILT * travel
-        return bool(self.barely_turns or climbs or np.linalg.norm(turns[1:]) > _TILT * turns[0])
+        return bool(self.barely_turns or climbs or self.tilts)
 
     def settled(self) -> "Finding":
         """With the fit converged and measured on ``quick``, ready to be compared."""
