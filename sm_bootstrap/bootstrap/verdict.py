@@ -73,10 +73,9 @@ def with_steering_doubt(model: Model, chain: Chain) -> Model:
     if (steering := model.steering) is None or not model.matrix.any():
         return model
     other = replace(steering, gain=steering.gain - min(steering.gain_std, steering.gain / 2))
-    motion = steering.drive(chain) @ model.matrix.T
-    change = np.linalg.lstsq(
-        other.drive(chain), motion - other.drive(chain) @ model.matrix.T, rcond=None
-    )[0].T
+    drive = other.drive(chain)
+    missed = (steering.drive(chain) - drive) @ model.matrix.T
+    change = np.linalg.lstsq(drive, missed, rcond=None)[0].T
     model = replace(model, covariance=model.covariance + np.outer(change, change))
     error = np.linalg.norm(change[-1]) / (np.linalg.norm(model.matrix[-1]) or np.inf)
     if model.verdict != "determined" or error <= PRECISE:

@@ -50,8 +50,9 @@ def _obstacle(target: Path, logs: list[Path]) -> str | None:
 
 
 def _describes_a_bag(target: Path) -> bool:
-    beside = {file.suffix for file in target.parent.iterdir()}
-    return target.name == "metadata.yaml" and bool(beside & {".db3", ".mcap"})
+    return target.name == "metadata.yaml" and any(
+        file.suffix in (".db3", ".mcap") for file in target.parent.iterdir()
+    )
 
 
 def _in_bag(target: Path, log: Path) -> bool:

@@ -64,11 +64,9 @@ def _range(message: Any) -> tuple[list[str], Array]:
 def _fix(message: Any) -> tuple[list[str], Array]:
     """Without a fix a receiver sends zeros, or its last position."""
     place = np.array([message.latitude, message.longitude, message.altitude])
-    return [
-        ".latitude",
-        ".longitude",
-        ".altitude",
-    ], place if message.status.status >= 0 else place * np.nan
+    if message.status.status < 0:
+        place[:] = np.nan
+    return [".latitude", ".longitude", ".altitude"], place
 
 
 def _odometry(message: Any) -> tuple[list[str], Array]:
