@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,69 @@ class Scan:
     time_increment: float = 0.0
     #: None where the log does not say how the scanner is mounted.
     upside_down: bool | None = None
+
+
+class Mount(NamedTuple):
+    """The pose of a sensor's frame in ``base_link``: metres, and radians about the fixed axes."""
+
+    x: float
+    y: float
+    z: float
+    roll: float
+    pitch: float
+    yaw: float
+
+
+#: What a sensor's message type says that it measures, and so what its readings hold:
+#:
+#: - ``pose``: ``x y z qx qy qz qw`` of its frame in some fixed frame, in metres
+#: - ``position``: ``x y z`` in metres; east, north and up from a satellite fix
+#: - ``orientation``: ``qx qy qz qw``, as an IMU fuses it
+#: - ``gyro``, ``accelerometer``, ``magnetometer``: ``x y z`` in its own frame, as logged
+#: - ``scan``, ``channels``: nothing, since its samples are the chain's own, in those rows
+SensorKind = Literal[
+    "scan", "pose", "position", "orientation", "gyro", "accelerometer", "magnetometer", "channels"
+]
+
+
+class Readings(NamedTuple):
+    """One sensor's messages, at its own rate and in order of time."""
+
+    #: For each, the nearest row of the chain in the same segment.
+    rows: Array
+    #: Its own stamp, on the clock of the chain's ``times``.
+    times: Array
+    #: ``(messages, values)``, all finite; see ``SensorKind``.
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """What a log declares about one sensor. A channel needs none, and is then uninterpreted."""
+
+    #: The topic. Where one message holds several kinds, the others are ``TOPIC:KIND``.
+    name: str
+    kind: SensorKind
+    #: Its columns of the chain's ``samples``.
+    channels: tuple[str, ...]
+    readings: Readings
+    frame: str = ""
+    #: Where TF or the robot's description puts it.
+    mount: Mount | None = None
+    #: The user named it as a sensor, so it is believed even if it follows the motors exactly.
+    vouched: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Motors:
+    """Another account of what the motors did, such as the odometry beside the joint states."""
+
+    name: str
+    input_names: tuple[str, ...]
+    #: Increments on the rows of the chain; NaN where unknown.
+    inputs: Array
+    input_axes: Mapping[str, str] = field(default_factory=dict)
+    commanded: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +130,8 @@ class Chain:
     #: True where the inputs are commands rather than feedback, so that motion may lag them.
     commanded: bool = False
     scans: tuple[Scan, ...] = ()
+    sensors: tuple[Sensor, ...] = ()
+    other_motors: tuple[Motors, ...] = ()
     #: Sentences on what the reader chose, assumed or left out.
     notes: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
