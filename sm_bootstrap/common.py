@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from sm_bootstrap.compile_cache import keep_on_disk
+
 Array = NDArray[Any]
 
 #: Called with the stage's name and the share of the whole job done. It may raise ``Cancelled``.
@@ -35,8 +37,9 @@ def compiled(function: _Function) -> _Function:
     meaning, because samples hold both.
     """
     relaxed = {"reassoc", "contract", "arcp", "nsz"}
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)
-    return cast(_Function, jit(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=relaxed)(function)
+    keep_on_disk(dispatcher)
+    return cast(_Function, dispatcher)
 
 
 @compiled
