@@ -13,8 +13,8 @@ from sm_bootstrap.groups import Group, group_named
 
 Verdict = Literal["determined", "partial", "undetermined"]
 
-#: What a length unit or a mirror rests on: nothing, the user's word, the meaning of a Twist or
-#: Odometry input, or the geometry of a laser scan.
+#: What a length unit, a mirror or a front rests on: nothing, the user's word, the meaning of a
+#: Twist or Odometry input, or the geometry of a laser scan.
 Basis = Literal["assumed", "user", "input", "scan"]
 
 #: The part of a steered robot that its other inputs drive.
@@ -92,6 +92,8 @@ class Model:
     #: The effective settings, as plain values.
     settings: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
+    #: Which end of the robot the x axis points to.
+    front: Basis = "assumed"
 
     @property
     def parent(self) -> Group:

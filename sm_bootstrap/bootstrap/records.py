@@ -76,7 +76,16 @@ def model_from_record(record: Any) -> Model:
         notes=entries.texts("notes"),
         settings=entries.of_type("settings", dict),
         sources=tuple(map(_source, entries.of_type("sources", list))),
+        front=entries.choice("front", get_args(Basis)) if "front" in record else _front(record),
     )
+
+
+def _front(record: dict[str, Any]) -> Basis:
+    """What the other fields show, in a record that does not state it."""
+    if "drives_forward" in record["settings"]:
+        return "user"
+    is_twist = record["scale"] == "input" or "vx" in record["inputs"]
+    return "input" if is_twist else "assumed"
 
 
 def _steering(record: Any) -> Steering:

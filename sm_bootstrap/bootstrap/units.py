@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.convention import back_and_forth, positive_end
+from sm_bootstrap.bootstrap.convention import back_and_forth, claimed, positive_end
 from sm_bootstrap.bootstrap.drives import Drive, gradient, misnamed, recognise, steered_columns
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain
@@ -150,8 +150,11 @@ def sided_as_named(model: Model) -> Model:
 def facing_ahead(model: Model, chain: Chain) -> Model:
     """Give a robot that babbled the convention's front, judged by all of its chain.
 
-    A search sees only some rows, and those may lean one way by chance.
+    A search sees only some rows, and those may lean one way by chance. Inputs that are a body's
+    velocities state the front themselves.
     """
+    if claimed(model.parent, model.inputs, chain.input_axes) is not None:
+        return replace(model, front="input")
     ahead = model.matrix[0]
     if model.verdict != "determined" or model.parent.space == 3 or chain.input_axes:
         return model
@@ -180,7 +183,7 @@ def _driving_forward(model: Model, name: str) -> Model:
     speed = model.matrix[0, column]
     if model.parent.space == 3 or abs(speed) <= 3 * model.matrix_std[0, column]:
         raise InputError(f"--drives-forward: {name} does not drive along the x axis of a plane")
-    return model if speed > 0 else _turned_round(model)
+    return replace(model if speed > 0 else _turned_round(model), front="user")
 
 
 def _turning_left(model: Model, name: str) -> Model:

@@ -20,6 +20,7 @@ FULL = model_of(
     known=np.array([[0.6, 0.8]]),
     scale="scan",
     mirror="user",
+    front="input",
     lag=0.3,
     steering=Steering("s", "fixed axle", 1.01, -0.02, 1e-5, np.inf),
     lidar_pose=(0.1, -0.2, 3.0),
@@ -83,6 +84,18 @@ def test_the_first_version_still_opens(formats):
     assert model.matrix[2] == pytest.approx([-0.625, 0.625], rel=0.01)
     assert len(model.sources[0].sha256) == 64
     assert not model.mount_known
+    assert model.front == "assumed"
+
+
+def test_a_file_without_a_front_shows_it_by_other_fields():
+    def front(inputs, **fields):
+        record = model_record(model_of(differential(), inputs, **fields))
+        del record["front"]
+        return model_from_record(record).front
+
+    assert front("ab", settings={"drives_forward": "a"}) == "user"
+    assert front(("vx", "wz"), scale="input") == "input"
+    assert front("ab", scale="scan", mirror="scan") == "assumed"
 
 
 def test_a_model_finds_its_inputs_in_another_log():
