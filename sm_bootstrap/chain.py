@@ -48,6 +48,17 @@ class Mount(NamedTuple):
 SensorKind = Literal[
     "scan", "pose", "position", "orientation", "gyro", "accelerometer", "magnetometer", "channels"
 ]
+#: How many values one reading of each kind holds.
+READING_SIZES: dict[SensorKind, int] = {
+    "scan": 0,
+    "channels": 0,
+    "pose": 7,
+    "position": 3,
+    "orientation": 4,
+    "gyro": 3,
+    "accelerometer": 3,
+    "magnetometer": 3,
+}
 
 
 class Readings(NamedTuple):
@@ -132,6 +143,8 @@ class Chain:
     scans: tuple[Scan, ...] = ()
     sensors: tuple[Sensor, ...] = ()
     other_motors: tuple[Motors, ...] = ()
+    #: The topics that the inputs came from, as ``Motors.name`` would give them.
+    input_source: str = ""
     #: Sentences on what the reader chose, assumed or left out.
     notes: tuple[str, ...] = ()
     sources: tuple[Source, ...] = ()
@@ -186,18 +199,58 @@ class Chain:
         """The rows from ``first`` up to, but not including, ``stop``."""
         stop = min(stop, len(self))
         inner = (start - first for start in self.starts if first < start < stop)
+        return self._cut(slice(first, stop), (0, *inner))
+
+    def driven_by(self, motors: Motors) -> "Chain":
+        """The chain with one of ``other_motors`` as its input, on the rows which that covers.
+
+        The present input joins the other accounts, unless it needs a steering level.
+        """
+        known: Array = np.isfinite(motors.inputs).sum(axis=1) == len(motors.input_names)
+        known[list(self.starts)] = False
+        if not known.any():
+            raise InputError(f"{motors.name} covers no step of the log")
+        present = Motors(
+            self.input_source, self.input_names, self.inputs, self.input_axes, self.commanded
+        )
+        others = [other for other in self.other_motors if other.name != motors.name]
+        swapped = replace(
+            self,
+            inputs=np.where(known[:, None], motors.inputs, 0.0),
+            input_names=motors.input_names,
+            input_axes=motors.input_axes,
+            input_source=motors.name,
+            commanded=motors.commanded,
+            scheduled=None,
+            steering=None,
+            steering_name=None,
+            other_motors=(*([present] if self.steering is None else []), *others),
+        )
+        rows = np.flatnonzero(known | np.append(known[1:], False))
+        return swapped._cut(rows, tuple(np.flatnonzero(~known[rows]).tolist()))
+
+    def _cut(self, rows: slice | Array, starts: tuple[int, ...]) -> "Chain":
         present = (name for name in _PER_ROW if getattr(self, name) is not None)
-        cut = {name: getattr(self, name)[first:stop] for name in present}
-        return replace(self, starts=(0, *inner), **cut)
+        cut = {name: getattr(self, name)[rows] for name in present}
+        renumbered = np.full(len(self), -1)
+        renumbered[rows] = np.arange(len(cut["inputs"]))
+        sensors = []
+        for sensor in self.sensors:
+            readings = sensor.readings._replace(rows=renumbered[sensor.readings.rows])
+            if (kept := readings.rows >= 0).any():
+                sensors.append(replace(sensor, readings=Readings(*(x[kept] for x in readings))))
+        others = tuple(replace(other, inputs=other.inputs[rows]) for other in self.other_motors)
+        return replace(self, starts=starts, sensors=tuple(sensors), other_motors=others, **cut)
 
     def with_channels(self, channels: Sequence[str]) -> "Chain":
-        """The same chain with only these channels, and only the scans that stay whole."""
+        """The same chain with only these channels, and only the sensors that stay whole."""
         kept = set(channels)
         return replace(
             self,
             samples=self.samples[:, self.columns(channels)],
             channel_names=tuple(channels),
             scans=tuple(scan for scan in self.scans if kept.issuperset(scan.channels)),
+            sensors=tuple(one for one in self.sensors if kept.issuperset(one.channels)),
         )
 
     def delayed(self, lag: float) -> "Chain":
@@ -264,6 +317,42 @@ def join(chains: Chain | Sequence[Chain]) -> Chain:
         steering=stacked("steering"),
         commanded=any(chain.commanded for chain in chains),
         scans=tuple(dict.fromkeys(scan for chain in chains for scan in chain.scans)),
+        sensors=_joined_sensors(chains, offsets),
+        other_motors=_joined_motors(chains, offsets),
         notes=tuple(dict.fromkeys(note for chain in chains for note in chain.notes)),
         sources=tuple(source for chain in chains for source in chain.sources),
     )
+
+
+def _joined_sensors(chains: Sequence[Chain], offsets: list[int]) -> tuple[Sensor, ...]:
+    """A sensor whose kind, channels or mount differ in a later log is another one, ``NAME#2``."""
+    joined: list[Sensor] = []
+    for chain, offset in zip(chains, offsets, strict=False):
+        for sensor in chain.sensors:
+            readings = sensor.readings._replace(rows=sensor.readings.rows + offset)
+            named = [one for one in joined if one.name.partition("#")[0] == sensor.name]
+            if same := next((one for one in named if _is_same(one, sensor)), None):
+                both = Readings(*map(np.concatenate, zip(same.readings, readings, strict=True)))
+                mount = same.mount or sensor.mount
+                joined[joined.index(same)] = replace(same, readings=both, mount=mount)
+            else:
+                name = f"{sensor.name}#{len(named) + 1}" if named else sensor.name
+                joined.append(replace(sensor, name=name, readings=readings))
+    return tuple(joined)
+
+
+def _is_same(one: Sensor, other: Sensor) -> bool:
+    moved = one.mount and other.mount and not np.allclose(one.mount, other.mount, atol=1e-6)
+    return (one.kind, one.channels) == (other.kind, other.channels) and not moved
+
+
+def _joined_motors(chains: Sequence[Chain], offsets: list[int]) -> tuple[Motors, ...]:
+    joined: dict[tuple[str, tuple[str, ...]], Motors] = {}
+    for chain, offset in zip(chains, offsets, strict=False):
+        for motors in chain.other_motors:
+            key = motors.name, motors.input_names
+            if key not in joined:
+                unknown = np.full((offsets[-1], len(motors.input_names)), np.nan)
+                joined[key] = replace(motors, inputs=unknown)
+            joined[key].inputs[offset : offset + len(chain)] = motors.inputs
+    return tuple(joined.values())

@@ -16,8 +16,8 @@ from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
 from sm_bootstrap.logs.table import Table
+from sm_bootstrap.logs.tidy import tidied, with_scan_sensors
 from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
-from sm_bootstrap.logs.topics.tabulate import without_idle_axes
 
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
 #: The end of a column's name that gives a unit of time: ``Time (s)``, ``t [ms]``, ``stamp_ns``.
@@ -66,8 +66,8 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
     with np.errstate(over="ignore", invalid="ignore"):
         chain = with_declared_scan(_chain(roles, values, options, notes), options)
         if stored:
-            chain = without_idle_axes(details.with_details(chain, stored, _starting("s_", table)))
-        return chain
+            chain = tidied(details.with_details(chain, stored, _starting("s_", table)))
+        return with_scan_sensors(chain)
 
 
 def stored_details(table: Table, options: LogOptions) -> tuple[dict[str, Any], LogOptions]:

@@ -49,7 +49,7 @@ def test_scans_of_changing_length_are_resampled_by_angle():
 
 @pytest.mark.parametrize(
     ("turn", "expected"),
-    [((0, 0, 1, 0), [False]), ((1, 0, 0, 0), [True]), (None, [None]), ((0, 1, 0, 1), [])],
+    [((0, 0, 1, 0), [False]), ((1, 0, 0, 0), [True]), (None, [None]), ((0, 0.5, 0, 1), [False])],
 )
 def test_tf_says_which_way_up_the_scanner_is(turn, expected):
     links = (
@@ -99,7 +99,8 @@ def test_images_become_a_small_grid(encoding, colours, kind):
     sample = sample_of(
         lambda t: TYPES["Image"](header(t), 48, 64, encoding, 0, len(data) // 48, data)
     )
-    assert (len(sample), sample["s.0.0"], sample["s.23.31"]) == (24 * 32, 0.5, 62.5)
+    first = 1.0 if "C1" in encoding else 0.5  # a depth of zero is no depth
+    assert (len(sample), sample["s.0.0"], sample["s.23.31"]) == (24 * 32, first, 62.5)
 
 
 def test_a_point_cloud_becomes_a_ring():

@@ -11,6 +11,7 @@ from sm_bootstrap.logs.bags.derived import is_integrated
 from sm_bootstrap.logs.bags.storage import Bag, Topic
 from sm_bootstrap.logs.options import LogOptions, fits, items, listed, select
 from sm_bootstrap.logs.topics.assembler import Assembler
+from sm_bootstrap.logs.topics.inputs import Inputs
 from sm_bootstrap.logs.topics.messages import frame_of, numbers
 from sm_bootstrap.logs.topics.motors import COMMAND_TOPIC, COUNTER_TOPIC, MotorReader
 from sm_bootstrap.logs.topics.sensors import sensor_reader
@@ -20,6 +21,9 @@ _MOTOR_NAME = re.compile(
 )
 _UNMEASURED_POSE = re.compile(f"odom|goal|{COMMAND_TOPIC.pattern}")
 _TRUTH_NAME = re.compile("truth|mocap|vicon|optitrack|vrpn|qualisys|world")
+_SEEN_NAME = re.compile(
+    "vis|vio|(?<![a-z])[vl]i?o(?![a-z])|cam|zed|t265|lidar|laser|scan|icp|rf2o|slam|gps"
+)
 _MOTOR_KINDS = re.compile("JointState|Twist|Ackermann|Joy|TF|tf|Trajectory|Controller|Path")
 _OTHER_KINDS = re.compile(
     "Log|Event|Diagnostic|Clock|CameraInfo|Grid|Map|map|^Marker|Battery|Status|Statistics|Config"
@@ -38,6 +42,8 @@ class Choice:
     steering: str | None = None
     steering_topic: str | None = None
     input_kind: str | None = None
+    #: Further accounts of the motion, each written like ``inputs``.
+    others: list[list[str]] = field(default_factory=list)
     unused: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     #: Bytes that one row of samples takes.
@@ -54,6 +60,7 @@ class Choice:
             steering=self.steering,
             steering_topic=self.steering_topic,
             input_kind=self.input_kind,
+            others=[Inputs(specs) for specs in self.others],
             **settings,
         )
 
@@ -81,6 +88,10 @@ def choose(bag: Bag, options: LogOptions) -> Choice:
     if not options.sensors:
         _prefer_scans(bag, choice)
     _order(bag, choice)
+    for topic in bag.topics.values():
+        is_account = topic.kind in ("JointState", "Odometry", "Twist", "TwistStamped")
+        if is_account and topic.name in choice.unused and _moves(bag, topic.name, Choice()):
+            choice.others.append([_wheels_only(bag, topic.name, Choice())])
     return choice
 
 
@@ -119,7 +130,15 @@ def _motor_topics(bag: Bag, choice: Choice) -> list[str]:
         if topic.kind == "JointState":
             return 6 if is_command else 0
         if topic.kind == "Odometry":
-            return None if _TRUTH_NAME.search(name) else 2 if "filter" in name else 1
+            return (
+                None
+                if _TRUTH_NAME.search(name)
+                else 8
+                if _SEEN_NAME.search(name)
+                else 2
+                if "filter" in name
+                else 1
+            )
         if topic.kind.startswith("Twist"):
             return 5 if is_command else 4
         if _ARRAY_KINDS.match(topic.kind) and topic.name != choice.steering_topic:
@@ -196,7 +215,7 @@ def _wheels_only(bag: Bag, spec: str, choice: Choice) -> str:
 def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
     """Why a topic is not taken for a sensor of the world, if it is not."""
     name = topic.name.lower()
-    is_truth = bool(_TRUTH_NAME.search(name))
+    is_truth = bool(_TRUTH_NAME.search(name) or _SEEN_NAME.search(name))
     sees_world = topic.type.startswith("sensor_msgs/") or is_truth
     if topic.is_tf:
         return "frames, read only for a lidar's mount"
@@ -209,7 +228,7 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
     if (message := _first(bag, topic.name)) is None:
         return "the bag does not define its type"
     is_pose = any("_axis." in path or path == ".cos" for path in _paths(topic, message))
-    if "odom" in frame_of(message) or (
+    if ("odom" in frame_of(message) and not is_truth) or (
         _names_motor(name)
         and not sees_world
         and not (is_pose and not _UNMEASURED_POSE.search(name))

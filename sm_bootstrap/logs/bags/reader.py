@@ -31,12 +31,18 @@ def read_bag(bag: Bag, options: LogOptions) -> Chain:
         raise InputError(f"found no {what}; name one with --{option} from among: {present}")
 
     strides = _strides(bag, choice)
-    assembler = choice.assembler(choice.sensors, use_stamps=options.time != "receive")
+    assembler = choice.assembler(
+        choice.sensors,
+        use_stamps=options.time != "receive",
+        vouched=choice.sensors if options.sensors else (),
+        patience=3.0,
+    )
     for topic in [t.name for t in bag.topics.values() if t.is_tf]:
         for _, received, message in islice(bag.messages([topic]), _TF_MESSAGES):
             assembler.add(topic, message, received)
     rows = []
     topics = [*choice.input_topics, *choice.sensors, *filter(None, [choice.steering_topic])]
+    topics += [spec.partition(":")[0] for specs in choice.others for spec in specs]
     bag.undecoded.clear()
     for topic, received, message in bag.messages(topics, _every(strides)):
         rows += assembler.add(topic, message, received)

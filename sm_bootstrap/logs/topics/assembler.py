@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +10,18 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.counters import wrap_note
 from sm_bootstrap.logs.topics.clocks import Clock, TimeLine
+from sm_bootstrap.logs.topics.devices import Device
+from sm_bootstrap.logs.topics.frames import Frames
 from sm_bootstrap.logs.topics.inputs import Inputs
-from sm_bootstrap.logs.topics.messages import frame_of, header_stamp, type_name
+from sm_bootstrap.logs.topics.messages import child_frame, frame_of, header_stamp, type_name
 from sm_bootstrap.logs.topics.pairing import Pairing, Row
-from sm_bootstrap.logs.topics.ranges import Mounts
-from sm_bootstrap.logs.topics.sensors import SensorReader, sensor_reader
 from sm_bootstrap.logs.topics.tabulate import finished, tabulate
 from sm_bootstrap.logs.topics.tracks import Reading, Readings
 
 #: The most messages kept while the motors or the leading sensor have not been heard.
 _BACKLOG = 20_000
+#: The most devices that are told apart on one topic.
+_DEVICES = 32
 
 
 class Assembler:
@@ -28,7 +30,9 @@ class Assembler:
     ``inputs`` are topics, each optionally with the joints or axes wanted: ``"/odom:vx,wz"``. The
     first of ``sensors`` sets the rows' times, at least ``shortest_step`` seconds apart; without
     sensors each input message gives a row. ``steering`` is a joint or field of an input topic, or
-    ``steering_topic`` is a topic of its own. Time and memory per message are constant.
+    ``steering_topic`` is a topic of its own. ``others`` are further accounts of the motion. No
+    sensor keeps more than one reading in ``shortest_reading`` seconds. Time and memory per message
+    are constant.
     """
 
     def __init__(
@@ -39,7 +43,11 @@ class Assembler:
         steering: str | None = None,
         steering_topic: str | None = None,
         input_kind: str | None = None,
+        others: Sequence[Inputs] = (),
+        vouched: Collection[str] = (),
+        frames: Frames | None = None,
         shortest_step: float = 0.0,
+        shortest_reading: float = 0.0,
         patience: float = 0.5,
         use_stamps: bool = True,
     ) -> None:
@@ -50,11 +58,13 @@ class Assembler:
         self._essential = list(dict.fromkeys([*self.inputs.topics, *sensors[:1]]))
         self._topics = {*self._essential, *sensors, *filter(None, [steering_topic])}
         self._timing, self._use_stamps = (shortest_step, patience), use_stamps
-        self._readers: dict[str, dict[str, SensorReader]] = {topic: {} for topic in sensors}
-        self._frames: dict[str, str] = {}
+        self._others, self._vouched, self._shortest_reading = others, vouched, shortest_reading
+        self._other_topics = {topic for other in others for topic in other.topics}
+        #: For each sensor topic, its devices by their frames.
+        self._devices: dict[str, dict[object, Device]] = {topic: {} for topic in sensors}
         self._clocks: dict[tuple[str, object], Clock] = {}
         self._heard: set[str] = set()
-        self._mounts = Mounts()
+        self._frames = frames or Frames()
         self._backlog: deque[tuple[str, Any, float | None, float, Clock]] = deque(maxlen=_BACKLOG)
         self._unplaced = 0
         self._start()
@@ -63,8 +73,11 @@ class Assembler:
         """The rows that this message completes. ``received`` is in seconds."""
         try:
             if type_name(message) in ("TFMessage", "tfMessage"):
-                self._mounts.add(message)
-            return self._add(topic, message, received) if topic in self._topics else []
+                self._frames.add_transforms(message, topic.endswith("_static"))
+            elif topic.endswith("robot_description"):
+                self._frames.add_description(message.data)
+            is_read = topic in self._topics or topic in self._other_topics
+            return self._add(topic, message, received) if is_read else []
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"cannot use the {type_name(message)} on {topic}: {error}") from error
 
@@ -87,8 +100,12 @@ class Assembler:
 
     def chain(self, rows: Sequence[Row], whole: bool = True) -> Chain:
         """Any run of rows as a chain. Pieces, made with ``whole=False``, keep every column."""
-        readers = {k: r for named in self._readers.values() for k, r in sorted(named.items())}
-        chain = tabulate(rows, self.inputs, readers, self._mounts)
+        devices = [
+            device
+            for shared in self._devices.values()
+            for device in sorted(shared.values(), key=lambda device: device.name)
+        ]
+        chain = tabulate(rows, self.inputs, self._others, devices, self._frames)
         chain = replace(chain, notes=self.notes)
         return finished(chain, self.inputs.named) if whole else chain
 
@@ -101,10 +118,21 @@ class Assembler:
         self._firsts: dict[str, tuple[float | None, float]] = {}
         self._pairing = Pairing("".join(self._sensor_topics[:1]), *self._timing)
         self._pairing.sensors = {topic: Readings() for topic in self._sensor_topics[1:]}
-        self.inputs.feed(self._pairing)
+        for account in (self.inputs, *self._others):
+            account.restart()
+        self._pairing.inputs, self._pairing.steering = self.inputs.tracks, self.inputs.levels
+        self._pairing.others = {other.source: other.tracks for other in self._others}
+        for shared in self._devices.values():
+            for device in shared.values():
+                self._restart(device)
         self._backlog.clear()
         for clock in self._clocks.values():
             clock.restart()
+
+    def _restart(self, device: Device) -> None:
+        self._pairing.measurements |= device.measurements
+        for measurements in device.measurements.values():
+            measurements.restart()
 
     def _add(self, topic: str, message: Any, received: float) -> list[Row]:
         self._heard.add(topic)
@@ -121,8 +149,13 @@ class Assembler:
                 rows = self.flush()
                 self._unplaced = self.unplaced
                 self._start()
-            elif topic in self._pairing.sensors:
-                self._pairing.sensors[topic] = Readings()
+            elif device := self._devices.get(topic, {}).get(key[1]):
+                self._pairing.sensors[device.name] = Readings()
+                self._restart(device)
+            for other in self._others:
+                if topic in other.topics:
+                    other.restart()
+                    self._pairing.others[other.source] = other.tracks
 
         self._backlog.append((topic, message, stamp, received, clock))
         if self._line is None:
@@ -152,34 +185,40 @@ class Assembler:
         elif stamp is not None and clock.count and (clock.erratic or not clock.trusted):
             fault = "zero" if not stamp else "erratic" if clock.erratic else "on another clock"
             self._note(f"The header stamps of {topic} are {fault}, so receive time is used.")
-        is_late = time <= clock.time
-        if is_late and not self.inputs.needs_every(topic):
+        accounts = [self.inputs, *(other for other in self._others if topic in other.topics)]
+        if time <= clock.time and not any(account.needs_every(topic) for account in accounts):
             return
         interval, after_gap = clock.advance(time)
-        self.inputs.add(topic, message, clock, interval, after_gap)
-        if topic in self._readers:
+        for account in accounts:
+            account.add(topic, message, clock, interval, after_gap)
+        if topic in self._devices:
             self._add_reading(topic, message, Reading(time, received, None, after_gap))
-        elif not self._readers and topic == self._essential[0]:
+        elif not self._devices and topic == self._essential[0]:
             self._pairing.add_sample(Reading(time, received, None, after_gap))
 
     def _add_reading(self, topic: str, message: Any, reading: Reading) -> None:
-        name = topic
-        if type_name(message) == "Range":
-            frame = frame_of(message)
-            name = topic if self._frames.setdefault(topic, frame) == frame else f"{topic}.{frame}"
-        readers = self._readers[topic]
-        if name not in readers:
-            readers[name] = sensor_reader(name.strip("/"), message)
-        reading = reading._replace(value=readers[name].read(message))
-        if name == self._pairing.leader:
+        shared, key = self._devices[topic], _publisher(message)
+        if key not in shared:
+            label = child_frame(message) or frame_of(message)
+            name = f"{topic}.{label}" if shared else topic
+            if len(shared) >= _DEVICES:
+                raise InputError(f"its messages name more than {_DEVICES} frames")
+            if any(device.name == name for device in shared.values()):
+                name += f".{len(shared)}"
+            shared[key] = Device(name, message, topic in self._vouched, self._shortest_reading)
+            self._restart(shared[key])
+        device = shared[key]
+        for measurements in device.measurements.values():
+            measurements.add(reading.time, message)
+        reading = reading._replace(value=device.reader.read(message))
+        if device.name == self._pairing.leader:
             self._pairing.add_sample(reading)
         else:
-            self._pairing.sensors.setdefault(name, Readings()).add(reading)
+            self._pairing.sensors.setdefault(device.name, Readings()).add(reading)
 
 
 def _publisher(message: Any) -> object:
     """What tells apart the publishers that share a topic, each with stamps of its own."""
-    kind = type_name(message)
-    if kind == "JointState":
+    if type_name(message) == "JointState":
         return frozenset(message.name)
-    return frame_of(message) if kind == "Range" else None
+    return frame_of(message), child_frame(message)

@@ -11,21 +11,20 @@ from sm_bootstrap.logs.options import fits, listed, natural_order
 from sm_bootstrap.logs.topics.clocks import Clock
 from sm_bootstrap.logs.topics.messages import numbers
 from sm_bootstrap.logs.topics.motors import MotorReader
-from sm_bootstrap.logs.topics.pairing import Pairing
 from sm_bootstrap.logs.topics.tracks import Reading, Readings, Track
 
 _WILDCARD = re.compile(r"[*?\[]")
 
 
 class Inputs:
-    """Feeds the motor topics' messages to a pairing's tracks."""
+    """One account of the motion: turns its topics' messages into a track for each input."""
 
     def __init__(
         self,
         specs: Sequence[str],
-        kind: str | None,
-        steering: str | None,
-        steering_topic: str | None,
+        kind: str | None = None,
+        steering: str | None = None,
+        steering_topic: str | None = None,
     ) -> None:
         self._wanted: dict[str, list[str]] = {}
         for spec in specs:
@@ -34,6 +33,7 @@ class Inputs:
         self.topics = list(self._wanted)
         if not self.topics:
             raise InputError("no input topic was given")
+        self.source = ",".join(self.topics)
         self._kind = kind
         self._steering, self._steering_topic = steering, steering_topic
         self.steering_name = steering or (steering_topic and steering_topic.strip("/"))
@@ -44,6 +44,7 @@ class Inputs:
         self._readers: dict[str, MotorReader] = {}
         #: For each topic, the input that each of its fields became, or None.
         self._fields: dict[str, dict[str, str | None]] = {topic: {} for topic in self.topics}
+        self.restart()
 
     @property
     def names(self) -> list[str]:
@@ -67,11 +68,10 @@ class Inputs:
     def has(self, name: str) -> bool:
         return any(_is(field, name) for field in self.fields)
 
-    def feed(self, pairing: Pairing) -> None:
-        """Send what follows to a new pairing."""
-        self._pairing = pairing
-        pairing.inputs = {name: Track() for name in self.named}
-        pairing.steering = Readings() if self.steering_name else None
+    def restart(self) -> None:
+        """Send what follows to new tracks."""
+        self.tracks = {name: Track() for name in self.named}
+        self.levels = Readings() if self.steering_name else None
 
     def needs_every(self, topic: str) -> bool:
         """Whether a message counts even when its stamp repeats the last."""
@@ -88,7 +88,7 @@ class Inputs:
             return
         if topic not in self._readers:
             self._readers[topic] = MotorReader(topic, message, self._kind)
-        reader, fields, tracks = self._readers[topic], self._fields[topic], self._pairing.inputs
+        reader, fields, tracks = self._readers[topic], self._fields[topic], self.tracks
         # Drivers time out when a stream of commands stops, but hold one that is sent now and then.
         streaming = clock.count > 10 and clock.usual < 0.25
         for field, value in reader.read(message, interval).items():
@@ -111,8 +111,8 @@ class Inputs:
         return {name: c.period for name, c in counters if c.period and name in self.names}
 
     def _steer(self, time: float, level: float) -> None:
-        if self._pairing.steering and math.isfinite(level):
-            self._pairing.steering.add(Reading(time, time, float(level)))
+        if self.levels and math.isfinite(level):
+            self.levels.add(Reading(time, time, float(level)))
 
     def _admit(self, topic: str, field: str) -> str | None:
         """Decide, on first sight, whether a field is an input and under what name."""

@@ -12,6 +12,12 @@ from sm_bootstrap.errors import InputError
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
+Place = tuple[Vector, Quaternion]
+
+POSE_TYPES = (
+    *("Pose", "PoseStamped", "PoseWithCovariance", "PoseWithCovarianceStamped", "Pose2D"),
+    *("Odometry", "Transform", "TransformStamped"),
+)
 
 #: Fields that describe a message or its sensor, and measure nothing.
 _DESCRIPTIVE = {
@@ -33,6 +39,32 @@ def header_stamp(message: Any) -> float | None:
 
 def frame_of(message: Any) -> str:
     return message.header.frame_id.lstrip("/") if hasattr(message, "header") else ""
+
+
+def child_frame(message: Any) -> str:
+    return getattr(message, "child_frame_id", "").lstrip("/")
+
+
+def is_provided(message: Any, field: str) -> bool:
+    """An IMU that has no such reading starts the field's covariance with -1."""
+    return getattr(message, f"{field}_covariance", (0,))[0] != -1
+
+
+def xyz(vector: Any) -> Vector:
+    return vector.x, vector.y, vector.z
+
+
+def place_of(message: Any) -> Place:
+    """The position and orientation in a message of one of the ``POSE_TYPES``."""
+    while hasattr(message, "pose"):
+        message = message.pose
+    if hasattr(message, "position"):
+        return xyz(message.position), unit_quaternion(message.orientation)
+    if hasattr(message, "theta"):
+        half = message.theta / 2 if math.isfinite(message.theta) else math.nan
+        return (message.x, message.y, 0.0), (0.0, 0.0, math.sin(half), math.cos(half))
+    message = getattr(message, "transform", message)
+    return xyz(message.translation), unit_quaternion(message.rotation)
 
 
 def unit_quaternion(q: Any) -> Quaternion:

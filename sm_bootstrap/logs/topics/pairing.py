@@ -5,6 +5,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from sm_bootstrap.common import Array
+from sm_bootstrap.logs.topics.measurements import Measurements
 from sm_bootstrap.logs.topics.tracks import Reading, Readings, Track
 
 #: Between samples further apart than this, rows without a sample keep the order of the motions.
@@ -27,6 +29,12 @@ class Row:
     #: Only the mapper knows this, from the gate.
     scheduled: dict[str, float] | None = None
     blocked: bool = False
+    #: The stamp of each sample.
+    stamps: dict[str, float] = field(default_factory=dict)
+    #: For each sensor with readings of its own, those since the row before: time, then values.
+    readings: dict[str, Array] = field(default_factory=dict)
+    #: The steps that are known of the other accounts of the motion, by account and input.
+    others: dict[tuple[str, str], float] = field(default_factory=dict)
 
 
 class Pairing:
@@ -41,10 +49,15 @@ class Pairing:
         self.inputs: dict[str, Track] = {}
         self.sensors: dict[str, Readings] = {}
         self.steering: Readings | None = None
+        self.measurements: dict[str, Measurements] = {}
+        #: The tracks of each other account of the motion. No row depends on them.
+        self.others: dict[str, dict[str, Track]] = {}
+        self._other_totals: dict[tuple[str, str], tuple[float, int] | None] = {}
         self._shortest_step, self._patience = shortest_step, patience
         self._samples: deque[Reading] = deque()
         self._latest = Reading(-math.inf, math.inf, None)
-        self._time = -math.inf
+        #: The times of the last row, and of the one that began its segment.
+        self._time = self._began = -math.inf
         self._totals: dict[str, tuple[float, int]] | None = None
         #: Samples left out because the motion at their time is unknown.
         self.unplaced = 0
@@ -95,7 +108,14 @@ class Pairing:
             if not (track.covers(time) or (commands_due if track.held else idle)):
                 return False
         others = [*self.sensors.values(), *filter(None, [self.steering])]
-        return bool(self.inputs) and (overdue or all(other.latest >= time for other in others))
+        tracks = (track for account in self.others.values() for track in account.values())
+        return bool(self.inputs) and (
+            overdue
+            or (
+                all(other.latest >= time for other in others)
+                and all(t.covers(time) for t in tracks)
+            )
+        )
 
     def _row(self, sample: Reading) -> Row | None:
         time, interval = sample.time, sample.time - self._time
@@ -106,9 +126,10 @@ class Pairing:
         known = {name: total for name, total in totals.items() if total}
         span = min(max(interval, 0.02), _LONGEST_STEP)
         readings = {name: other.take(time, span) for name, other in self.sensors.items()}
-        samples = {name: reading.value for name, reading in readings.items() if reading}
         if sample.value is not None:
-            samples[self.leader] = sample.value
+            readings[self.leader] = sample
+        taken = {name: reading for name, reading in readings.items() if reading}
+        others = self._other_steps(time)
         steering = self.steering and self.steering.nearest(time - span / 2)
         before, self._totals = self._totals, known
         if not known or len(known) < len(totals) or (self.steering and not steering):
@@ -122,4 +143,25 @@ class Pairing:
         if interrupted or before is None or eras != {name: e for name, (_, e) in before.items()}:
             before = known
         inputs = {name: total - before[name][0] for name, (total, _) in known.items()}
-        return Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
+        samples = {name: reading.value for name, reading in taken.items()}
+        row = Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
+        row.stamps = {name: reading.time for name, reading in taken.items()}
+        row.others = others
+        self._began = time if row.starts_segment else self._began
+        for name, measurements in self.measurements.items():
+            if (measured := measurements.take(self._began, time)) is not None:
+                row.readings[name] = measured
+        return row
+
+    def _other_steps(self, time: float) -> dict[tuple[str, str], float]:
+        before = self._other_totals
+        self._other_totals = {
+            (account, name): track.at(time)
+            for account, tracks in self.others.items()
+            for name, track in tracks.items()
+        }
+        return {
+            key: now[0] - then[0]
+            for key, now in self._other_totals.items()
+            if now and (then := before.get(key)) and then[1] == now[1]
+        }

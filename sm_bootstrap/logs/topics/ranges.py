@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sm_bootstrap.chain import Scan
+from sm_bootstrap.chain import Mount, Scan
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.limits import check_size
-from sm_bootstrap.logs.topics.messages import Quaternion, frame_of, rotated, unit_quaternion
 
 
 class Beams(NamedTuple):
@@ -29,29 +28,6 @@ def canonical_ranges(ranges: Any, nearest: float, farthest: float) -> Array:
     return ranges
 
 
-class Mounts:
-    """Which way up each frame is, from TF."""
-
-    def __init__(self) -> None:
-        self._links: dict[str, tuple[str, Quaternion]] = {}
-
-    def add(self, message: Any) -> None:
-        for link in message.transforms:
-            turn = unit_quaternion(link.transform.rotation)
-            self._links.setdefault(link.child_frame_id.lstrip("/"), (frame_of(link), turn))
-
-    def uprightness(self, frame: str) -> float | None:
-        """How far the frame's z axis points up, from -1 to 1, or None if TF does not say."""
-        if frame not in self._links:
-            return None
-        up, seen = (0.0, 0.0, 1.0), set()
-        while frame in self._links and frame not in seen and not frame.endswith("base_link"):
-            seen.add(frame)
-            frame, turn = self._links[frame]
-            up = rotated(turn, up)
-        return up[2] if math.isfinite(up[2]) else None
-
-
 class ScanReader:
     """The beams of one LaserScan topic. Scans that differ from the first are resampled by angle."""
 
@@ -59,7 +35,6 @@ class ScanReader:
 
     def __init__(self, label: str) -> None:
         self._label = label
-        self._frame = ""
         self._beams = Beams(0, 0.0, 0.0, 0.0)
         self.names: list[str] = []
 
@@ -73,7 +48,7 @@ class ScanReader:
         # A scanner that is still spinning up sends a short first scan, which must not set the grid.
         if beams.size > 1.5 * self._beams.size:
             check_size(channels=beams.size)
-            self._beams, self._frame = beams, frame_of(message)
+            self._beams = beams
             self.names = [f"{self._label}.{k}" for k in range(beams.size)]
         return beams, ranges
 
@@ -83,15 +58,14 @@ class ScanReader:
         elif beams.step and beams.size > 1:
             row[:] = _resampled(ranges, beams, self._beams)
 
-    def scan(self, mounts: Mounts) -> Scan | None:
-        """The geometry, unless the message states none or the scanner is far from level."""
+    def scan(self, mount: Mount | None) -> Scan | None:
+        """The geometry, unless the message states none."""
         size, first, step, delay = self._beams
-        up = mounts.uprightness(self._frame)
-        if size < 2 or not step or (up is not None and abs(up) < 0.9):
+        if size < 2 or not step:
             return None
         # The message holds float32, and rclpy hands on whatever a Python publisher put there.
         first, step, delay = np.array([first, step, delay], np.float32).tolist()
-        flipped = None if up is None else up < 0
+        flipped = None if mount is None else math.cos(mount.roll) * math.cos(mount.pitch) < 0
         return Scan(self._label, tuple(self.names), first, step, delay, flipped)
 
 

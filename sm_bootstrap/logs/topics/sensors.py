@@ -8,12 +8,15 @@ import numpy as np
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.limits import check_size
-from sm_bootstrap.logs.topics.messages import numbers, type_name
+from sm_bootstrap.logs.topics.measurements import has_fix
+from sm_bootstrap.logs.topics.messages import is_provided, numbers, type_name
 from sm_bootstrap.logs.topics.ranges import ScanReader, canonical_ranges
 
 #: Larger images are averaged down to this many pixels along their longer side.
 IMAGE_SIDE = 32
 CLOUD_SECTORS = 72
+#: In these encodings a pixel that is zero or not finite has no depth (REP 118).
+_DEPTHS = ("16UC1", "32FC1", "64FC1")
 _PIXEL_TYPES = {"32F": "f4", "64F": "f8", "16S": "i2", "16": "u2", "8": "u1"}
 
 
@@ -62,11 +65,15 @@ def _range(message: Any) -> tuple[list[str], Array]:
 
 
 def _fix(message: Any) -> tuple[list[str], Array]:
-    """Without a fix a receiver sends zeros, or its last position."""
     place = np.array([message.latitude, message.longitude, message.altitude])
-    if message.status.status < 0:
+    if not has_fix(message):
         place[:] = np.nan
     return [".latitude", ".longitude", ".altitude"], place
+
+
+def _imu(message: Any) -> tuple[list[str], Array]:
+    found = {k: x for k, x in numbers(message).items() if is_provided(message, k.split(".")[1])}
+    return list(found), np.array(list(found.values()), float)
 
 
 def _odometry(message: Any) -> tuple[list[str], Array]:
@@ -89,7 +96,11 @@ def _image(message: Any) -> tuple[list[str], Array]:
     rows, columns = height // tall, width // wide
     blocks = pixels[: rows * tall, : columns * wide, :3].reshape(rows, tall, columns, wide, -1)
     paths = [f".{row}.{column}" for row in range(rows) for column in range(columns)]
-    return paths, blocks.mean(axis=(1, 3, 4), dtype=np.float32).ravel()
+    if encoding not in _DEPTHS:
+        return paths, blocks.mean(axis=(1, 3, 4), dtype=np.float32).ravel()
+    seen = np.isfinite(blocks) & (blocks > 0)
+    sums, counts = blocks.sum((1, 3, 4), np.float32, where=seen), seen.sum((1, 3, 4))
+    return paths, np.where(counts, sums / counts.clip(1), np.nan).astype(np.float32).ravel()
 
 
 def _cloud(message: Any) -> tuple[list[str], Array]:
@@ -117,6 +128,7 @@ def _cloud(message: Any) -> tuple[list[str], Array]:
 _DECODERS = {
     "Range": _range,
     "NavSatFix": _fix,
+    "Imu": _imu,
     "Odometry": _odometry,
     "Image": _image,
     "PointCloud2": _cloud,

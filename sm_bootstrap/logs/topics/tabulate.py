@@ -1,25 +1,28 @@
 """Assembled rows as the arrays of a chain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sm_bootstrap.chain import Chain
+from sm_bootstrap.chain import READING_SIZES, Chain, Motors, Readings, Sensor, SensorKind
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.counters import continuous_level, wrap_note
 from sm_bootstrap.logs.limits import check_size
+from sm_bootstrap.logs.tidy import on_nearest_rows, tidied
+from sm_bootstrap.logs.topics.devices import Device
+from sm_bootstrap.logs.topics.frames import Frames
 from sm_bootstrap.logs.topics.inputs import Inputs
 from sm_bootstrap.logs.topics.pairing import Row
-from sm_bootstrap.logs.topics.ranges import Mounts, ScanReader
-from sm_bootstrap.logs.topics.sensors import SensorReader
-
-#: A physics simulator's odometry shows this much of the main motion on the other axes.
-_TREMBLE = 0.005
+from sm_bootstrap.logs.topics.ranges import ScanReader
 
 
 def tabulate(
-    rows: Sequence[Row], inputs: Inputs, readers: Mapping[str, SensorReader], mounts: Mounts
+    rows: Sequence[Row],
+    inputs: Inputs,
+    others: Sequence[Inputs],
+    devices: Sequence[Device],
+    frames: Frames,
 ) -> Chain:
     names = inputs.names
 
@@ -31,12 +34,21 @@ def tabulate(
     if any(row.scheduled is not None or row.blocked for row in rows):
         scheduled = table([row.scheduled or row.inputs for row in rows])
         blocked = np.array([row.blocked for row in rows])
-    scans = (reader.scan(mounts) for reader in readers.values() if isinstance(reader, ScanReader))
+    scans = {
+        device.name: device.reader.scan(frames.mount(device.frame))
+        for device in devices
+        if isinstance(device.reader, ScanReader)
+    }
+    sensors = (
+        Sensor(name, kind, channels, readings, one.frame, frames.mount(one.frame), one.vouched)
+        for one in devices
+        for name, kind, channels, readings in _sensors(rows, one, bool(scans.get(one.name)))
+    )
     return Chain(
         inputs=table([row.inputs for row in rows]),
-        samples=_samples(rows, readers),
+        samples=_samples(rows, devices),
         input_names=tuple(names),
-        channel_names=tuple(name for reader in readers.values() for name in reader.names),
+        channel_names=tuple(name for device in devices for name in device.reader.names),
         times=np.array([row.time for row in rows]),
         scheduled=scheduled,
         blocked=blocked,
@@ -45,7 +57,10 @@ def tabulate(
         steering_name=inputs.steering_name,
         input_axes=dict(inputs.axes),
         commanded=inputs.commanded,
-        scans=tuple(filter(None, scans)),
+        scans=tuple(filter(None, scans.values())),
+        sensors=tuple(sensors),
+        other_motors=tuple(_motors(rows, other) for other in others if other.names),
+        input_source=inputs.source,
     )
 
 
@@ -55,36 +70,42 @@ def finished(chain: Chain, keep: Sequence[str]) -> Chain:
         steering, period = continuous_level(chain.steering)
         notes = [wrap_note(str(chain.steering_name), period)] if period else []
         chain = replace(chain, steering=steering, notes=(*chain.notes, *notes))
-    return chain if keep else without_idle_axes(chain)
+    return tidied(on_nearest_rows(chain), keep_inputs=bool(keep))
 
 
-def without_idle_axes(chain: Chain) -> Chain:
-    """Twist and Odometry components that are always zero, or only tremble, are not inputs."""
-    sizes = np.linalg.norm(chain.steps, axis=0)
-    # Translations compare with translations, and turns with turns.
-    kinds = np.array([chain.input_axes.get(name, "")[:1] for name in chain.input_names], str)
-    largest = np.array([sizes[kinds == kind].max() for kind in kinds])
-    used = (kinds == "") | (sizes > _TREMBLE * largest)
-    if used.all() or not used.any():
-        return chain
-    names = tuple(name for name, use in zip(chain.input_names, used, strict=True) if use)
-    return replace(
-        chain,
-        inputs=chain.inputs[:, used],
-        input_names=names,
-        scheduled=None if chain.scheduled is None else chain.scheduled[:, used],
-        input_axes={name: axis for name, axis in chain.input_axes.items() if name in names},
+def _sensors(
+    rows: Sequence[Row], device: Device, is_scan: bool
+) -> Iterator[tuple[str, SensorKind, tuple[str, ...], Readings]]:
+    for name, kind, channels in device.measured():
+        held = {k: row.readings[name] for k, row in enumerate(rows) if name in row.readings}
+        table = np.concatenate([np.empty((0, 1 + READING_SIZES[kind])), *held.values()])
+        at = np.repeat(np.array(list(held), int), [len(part) for part in held.values()])
+        yield name, kind, channels, Readings(at, table[:, 0], table[:, 1:])
+    if not device.measurements:
+        name = device.name
+        at = np.array([k for k, row in enumerate(rows) if name in row.samples], int)
+        times = np.array([rows[k].stamps.get(name, rows[k].time) for k in at])
+        readings = Readings(at, times, np.empty((len(at), 0)))
+        yield name, "scan" if is_scan else "channels", tuple(device.reader.names), readings
+
+
+def _motors(rows: Sequence[Row], account: Inputs) -> Motors:
+    keys = [(account.source, name) for name in account.names]
+    steps = np.array([[row.others.get(key, np.nan) for key in keys] for row in rows])
+    steps = steps.reshape(len(rows), len(keys))
+    return Motors(
+        account.source, tuple(account.names), steps, dict(account.axes), account.commanded
     )
 
 
-def _samples(rows: Sequence[Row], readers: Mapping[str, SensorReader]) -> Array:
-    edges = np.cumsum([0, *(len(reader.names) for reader in readers.values())])
+def _samples(rows: Sequence[Row], devices: Sequence[Device]) -> Array:
+    edges = np.cumsum([0, *(len(device.reader.names) for device in devices)])
     check_size(channels=edges[-1], cells=edges[-1] * len(rows))
-    single = all(reader.is_single for reader in readers.values())
+    single = all(device.reader.is_single for device in devices)
     samples = np.full((len(rows), edges[-1]), np.nan, np.float32 if single else np.float64)
-    for (name, reader), first, stop in zip(readers.items(), edges, edges[1:], strict=False):
+    for device, first, stop in zip(devices, edges, edges[1:], strict=False):
         for row, values in zip(rows, samples[:, first:stop], strict=True):
-            if name in row.samples:
-                layout, readings = row.samples[name]
-                reader.place(layout, readings, values)
+            if device.name in row.samples:
+                layout, readings = row.samples[device.name]
+                device.reader.place(layout, readings, values)
     return samples
