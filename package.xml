@@ -29,6 +29,7 @@
   <exec_depend>python3-threadpoolctl</exec_depend>
   <exec_depend>python3-lz4</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-mcap-pip</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
@@ -37,6 +38,7 @@
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-zstandard</exec_depend>
   <exec_depend>urdfdom_py</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>

@@ -47,7 +47,6 @@ setup(
         *shared("config"),
     ],
     install_requires=[
-        "backports.zstd>=1; python_version<'3.14'",
         "click>=8.1",
         "joblib>=1.3",
         "threadpoolctl>=3",
@@ -63,6 +62,7 @@ setup(
         "scipy>=1.11",
         "transforms3d>=0.4.1",
         "urdf-parser-py>=0.0.4",
+        "zstandard>=0.19",
     ],
     extras_require={
         "ros": ROS_WHEELS,

@@ -15,13 +15,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "time": {"metavar": "COLUMN", "help": "The time column; for a bag, 'header' or 'receive'."},
     "input_kind": {
         "type": click.Choice(INPUT_KINDS),
-        "help": "What the inputs hold. Default: increment for CSV, rate for an array topic.",
+        "help": "What the inputs hold; pose is x, y and heading. Default: found from the data.",
     },
     "steering": {
         "metavar": "NAME",
         "help": "The column, joint or topic whose level changes what the other inputs do.",
     },
-    "scan": {**_NAMES, "help": "The CSV columns that are a scanner's beams. Default: all sensors."},
+    "scan": {**_NAMES, "help": "The columns or topic that hold a scanner's beams."},
     "scan_angles": {
         "type": float,
         "nargs": 2,
@@ -41,6 +41,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "VALUE",
         "help": "A reading that means no return: 81.83, '<20' or '>8'.",
     },
+    "start": {"type": float, "metavar": "SECONDS", "help": "Leave out the log before this time."},
+    "end": {"type": float, "metavar": "SECONDS", "help": "Leave out the log after this time."},
+    "msg": {
+        "multiple": True,
+        "metavar": "PATH",
+        "help": "A .msg file, or a folder of them, for types that a bag does not define.",
+    },
 }
 
 
@@ -50,7 +57,8 @@ def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def gathered(*args: Any, **kwargs: Any) -> Any:
         values = {name: kwargs.pop(name) for name in _OPTIONS}
-        given = {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v}
+        values = {name: value for name, value in values.items() if value not in (None, (), "")}
+        given = {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}
         return command(*args, log_options=given, **kwargs)
 
     for name, settings in reversed(_OPTIONS.items()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sm_bootstrap.logs.csv_reader import assign_roles, stored_details
-from sm_bootstrap.logs.details import COLUMN
+from sm_bootstrap.logs.details import COLUMN, is_stored
 from sm_bootstrap.logs.options import LogOptions
 from sm_bootstrap.logs.table import Table
 
@@ -41,7 +41,7 @@ def csv_contents(path: Path, options: LogOptions) -> list[Entry]:
             role.get(name, "unused: not named by a prefix or an option"),
         )
         for name in table.names
-        if name and name != COLUMN
+        if name and not (COLUMN in table.names and is_stored(name))
     ]
 
 

@@ -16,7 +16,7 @@ from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
 from sm_bootstrap.logs.table import Table
-from sm_bootstrap.logs.tidy import tidied, with_scan_sensors
+from sm_bootstrap.logs.tidy import on_nearest_rows, tidied, with_scan_sensors
 from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
 
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
@@ -61,13 +61,15 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
     edges = np.cumsum([len(names) for names in vars(roles).values()])
     values = dict(zip(vars(roles), np.hsplit(table.read(roles.used), edges[:-1]), strict=True))
     notes = table.notes
-    if unused := set(table.names) - {*roles.used, details.COLUMN, ""}:
+    unused = set(table.names) - {*roles.used, ""}
+    if unused := {name for name in unused if not (stored and details.is_stored(name))}:
         notes.append(f"Columns not used: {listed(n for n in table.names if n in unused)}.")
     with np.errstate(over="ignore", invalid="ignore"):
         chain = with_declared_scan(_chain(roles, values, options, notes), options)
         if stored:
-            chain = tidied(details.with_details(chain, stored, _starting("s_", table)))
-        return with_scan_sensors(chain)
+            chain = details.with_details(chain, stored, table, _starting("s_", table))
+            chain = tidied(on_nearest_rows(chain))
+        return with_scan_sensors(replace(chain, notes=tuple(dict.fromkeys(chain.notes))))
 
 
 def stored_details(table: Table, options: LogOptions) -> tuple[dict[str, Any], LogOptions]:

@@ -10,6 +10,7 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.files import replacing
 from sm_bootstrap.logs import details
+from sm_bootstrap.logs.stored_sensors import stored_columns
 from sm_bootstrap.logs.timing import discontinuities
 
 _ROWS_AT_ONCE = 1000
@@ -38,6 +39,7 @@ def columns(chain: Chain, segment: Array | None) -> list[tuple[list[str], Array]
         ([f"c_{stem}" for stem in inputs], chain.scheduled),
         ([details.STEERING_COLUMN], chain.steering),
         ([f"s_{stem}" for stem in channels], chain.samples),
+        *stored_columns(chain),
         (["blocked"], None if chain.blocked is None else chain.blocked.astype(int)),
         (["segment"], segment),
     ]
@@ -63,6 +65,8 @@ def text_rows(blocks: list[tuple[list[str], Array]], cell: str | None) -> Iterat
 
 
 def _texts(values: Array) -> list[list[str]]:
+    if values.dtype == object:
+        return list(values.tolist())
     # Nine digits give a float32 back exactly.
     spell = "{:.9g}".format if values.dtype == np.float32 else repr
     return [[spell(x) if x == x else "" for x in row] for row in values.tolist()]

@@ -6,16 +6,19 @@ cannot be parted from it.
 
 import json
 import math
+import re
 from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
 from sm_bootstrap.chain import Chain, Scan
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.logs.stored_sensors import read_motors, read_sensors
+from sm_bootstrap.logs.table import Table
 
 COLUMN = "sm_bootstrap"
 STEERING_COLUMN = "steering"
-VERSION = 1
+VERSION = 2
 
 
 def has_plain_names(chain: Chain) -> bool:
@@ -53,10 +56,29 @@ def encode_details(chain: Chain, always: bool = False) -> str:
             {**asdict(scan), "channels": _runs(scan.channels, columns)} for scan in chain.scans
         ],
     }
-    if not (always or any(details.values())):
+    added = {
+        "sensors": [
+            {key: getattr(sensor, key) for key in ("name", "kind", "frame", "mount", "vouched")}
+            | {"channels": _runs(sensor.channels, columns)}
+            for sensor in chain.sensors
+        ],
+        "other_motors": [
+            {
+                "name": motors.name,
+                "inputs": motors.input_names,
+                "input_axes": dict(motors.input_axes),
+                "commanded": motors.commanded,
+            }
+            for motors in chain.other_motors
+        ],
+        "input_source": chain.input_source,
+    }
+    if not (always or any(details.values()) or any(added.values())):
         return ""
     single = chain.samples.dtype == "float32"
-    return json.dumps({"version": VERSION, **details, "float32": single, "notes": chain.notes})
+    return json.dumps(
+        {"version": VERSION, **details, **added, "float32": single, "notes": chain.notes}
+    )
 
 
 def decode_details(text: str) -> dict[str, Any]:
@@ -65,12 +87,21 @@ def decode_details(text: str) -> dict[str, Any]:
         version = details["version"]
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"the first cell of the column {COLUMN!r} is damaged") from error
-    if version != VERSION:
-        raise InputError(f"the log has format version {version!r}; this release reads {VERSION}")
-    return dict(details)
+    if version not in range(1, VERSION + 1):
+        raise InputError(
+            f"the log has format version {version!r}; this release reads up to {VERSION}"
+        )
+    return {"sensors": [], "other_motors": [], "input_source": "", **details}
 
 
-def with_details(chain: Chain, details: dict[str, Any], all_channels: list[str]) -> Chain:
+def is_stored(column: str) -> bool:
+    """Whether a column is one that only the details explain."""
+    return column == COLUMN or bool(re.fullmatch(r"readings_\d+|motors_\d+_\d+", column))
+
+
+def with_details(
+    chain: Chain, details: dict[str, Any], table: Table, all_channels: list[str]
+) -> Chain:
     """The chain as it was before it was written. ``all_channels`` are the file's columns."""
 
     def name(column: str) -> str:
@@ -82,6 +113,8 @@ def with_details(chain: Chain, details: dict[str, Any], all_channels: list[str])
         scans = [_scan(scan, channels) for scan in details["scans"]]
         scans += [replace(s, channels=tuple(map(name, s.channels))) for s in chain.scans]
         kept = tuple(map(name, chain.channel_names))
+        named = [_channels(sensor, channels) for sensor in details["sensors"]]
+        sensors = read_sensors(table, details["sensors"], named)
         ours = chain.steering_name == STEERING_COLUMN and details["steering"]
         return replace(
             chain,
@@ -92,6 +125,9 @@ def with_details(chain: Chain, details: dict[str, Any], all_channels: list[str])
             input_axes={k: str(axis) for k, axis in details["input_axes"].items() if k in inputs},
             commanded=bool(details["commanded"]),
             scans=tuple({s.channels: s for s in scans if set(kept) >= set(s.channels)}.values()),
+            sensors=tuple(sensor for sensor in sensors if set(kept) >= set(sensor.channels)),
+            other_motors=tuple(read_motors(table, details["other_motors"])),
+            input_source=str(details["input_source"]),
             notes=(*map(str, details["notes"]), *chain.notes),
         )
     except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -109,13 +145,19 @@ def _runs(names: tuple[str, ...], columns: dict[str, int]) -> list[list[str]]:
     return runs
 
 
-def _scan(stored: dict[str, Any], channels: list[str]) -> Scan:
+def _channels(stored: dict[str, Any], channels: list[str]) -> tuple[str, ...]:
     runs = [channels[channels.index(a) : channels.index(b) + 1] for a, b in stored["channels"]]
+    if not all(runs):
+        raise ValueError("not a run of columns")
+    return tuple(name for run in runs for name in run)
+
+
+def _scan(stored: dict[str, Any], channels: list[str]) -> Scan:
+    beams = _channels(stored, channels)
     first, step, delay = (
         float(stored[key]) for key in ("angle_min", "angle_increment", "time_increment")
     )
-    if not (runs and all(runs) and math.isfinite(first + step + delay)):
+    if not (beams and math.isfinite(first + step + delay)):
         raise ValueError("not a scan")
     flipped = None if stored["upside_down"] is None else bool(stored["upside_down"])
-    beams = tuple(name for run in runs for name in run)
     return Scan(str(stored["name"]), beams, first, step, delay, flipped)

@@ -17,6 +17,7 @@ from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs import details
 from sm_bootstrap.logs.csv_writer import columns, header, text_rows
+from sm_bootstrap.logs.table import LONGEST_LINE
 
 #: Seconds between flushes to the disk itself. Killing the process loses nothing in any case.
 _SYNC_EVERY = 1.0
@@ -46,14 +47,15 @@ class Journal:
         )
         segments = piece.segment_of(np.arange(len(piece)))
         cell = details.encode_details(replace(piece, notes=()), always=True)
-        layout = header(columns(piece, segments), True), cell
+        blocks = columns(piece, segments)
+        layout = header(blocks, True), cell
         try:
             if self._file is None or layout != self._layout:
                 self.close()
                 self._file, self._layout, starts_segment = self._open(layout), layout, True
-            segments += self._segment + starts_segment
+            segments += self._segment + starts_segment  # in place, so also in the blocks
             is_new = self._file.tell() == 0
-            rows = text_rows(columns(piece, segments), cell if is_new else "")
+            rows = text_rows(blocks, cell if is_new else "")
             self._file.write(_lines([layout[0]] * is_new + list(rows)))
             self._file.flush()
             self._segment = int(segments[-1])
@@ -109,8 +111,7 @@ def _resume(file: BinaryIO, names: list[str], cell: str) -> int | None:
     ending = _lines([["", cell]])
     if file.read(len(head)) != head or not (first := file.readline()).endswith(ending):
         return None
-    # No row is longer than its cells at their widest, plus the details in the first.
-    start = max(len(head), size - 2 * (32 * len(names) + len(ending)))
+    start = max(len(head), size - 2 * LONGEST_LINE)
     file.seek(start)
     tail = file.read()
     if tail.rpartition(b"\n")[2].count(b",") == len(names) - 1:

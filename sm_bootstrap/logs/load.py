@@ -11,9 +11,10 @@ from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.contents import Entry, bag_contents, csv_contents
 from sm_bootstrap.logs.csv_reader import read_csv
-from sm_bootstrap.logs.options import LogOptions, listed
+from sm_bootstrap.logs.options import LogOptions, items, listed
+from sm_bootstrap.logs.tidy import trimmed
 
-_BAG_SUFFIXES = (".bag", ".active", ".db3", ".mcap")
+_BAG_SUFFIXES = (".bag", ".active", ".db3", ".mcap", ".zstd")
 
 
 def load_log(path: str | Path, **options: Any) -> Chain:
@@ -25,10 +26,11 @@ def load_log(path: str | Path, **options: Any) -> Chain:
             from sm_bootstrap.logs.bags.reader import read_bag
             from sm_bootstrap.logs.bags.storage import Bag
 
-            with Bag(file) as bag:
+            with Bag(file, items(settings.msg)) as bag:
                 chain, files = read_bag(bag, settings), bag.files
         else:
             chain, files = read_csv(file, settings), [file]
+        chain = trimmed(chain, settings.start, settings.end)
         return replace(chain, sources=(Source(str(path), _checksum(files)),))
 
 

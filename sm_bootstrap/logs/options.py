@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from numbers import Real
+from pathlib import Path
 
 from sm_bootstrap.errors import InputError
 
-INPUT_KINDS = ("increment", "cumulative", "rate")
+INPUT_KINDS = ("increment", "cumulative", "rate", "pose")
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 SCAN_MOUNTS = ("upright", "upside-down")
 
@@ -27,7 +29,7 @@ class LogOptions:
     input_kind: str | None = None
     #: The column, joint or topic whose level changes what the other inputs do.
     steering: str | None = None
-    #: The CSV columns that are the beams of a scanner; all sensors if only angles are given.
+    #: The channels that are the beams of a scanner, if its angles are given.
     scan: Selection = None
     #: Directions of the first and the last beam, in degrees, anticlockwise.
     scan_angles: Sequence[float] | None = None
@@ -35,6 +37,11 @@ class LogOptions:
     scan_mount: str | None = None
     #: Readings that mean no return, as logged: ``81.83``, ``"<20"`` or ``">8"``.
     no_return: Selection | float | Sequence[float] = None
+    #: The part to keep, in seconds from the first row; in rows where the log has no times.
+    start: float | None = None
+    end: float | None = None
+    #: ``.msg`` files, or folders of them, for the types that a bag does not define.
+    msg: Selection | Path = None
 
     def __post_init__(self) -> None:
         choices = {
@@ -49,6 +56,10 @@ class LogOptions:
         for name in ("time", "steering"):
             if not isinstance(getattr(self, name), str | None):
                 raise InputError(f"{flag(name)} must be one name")
+        for name in ("start", "end"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and float(value) >= 0):
+                raise InputError(f"{flag(name)} must be zero or more seconds, not {value!r}")
 
     @property
     def upside_down(self) -> bool | None:

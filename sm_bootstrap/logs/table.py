@@ -18,7 +18,7 @@ from sm_bootstrap.logs.limits import check_size
 _DELIMITERS = ",;\t|"
 #: The header is looked for among this many lines.
 _HEAD = 60
-_LONGEST_LINE = 2_000_000
+LONGEST_LINE = 2_000_000
 # Few enough that the rows of a batch are freed before the garbage collector walks them.
 _CELLS_AT_ONCE = 2_000
 _WORDS = {
@@ -71,6 +71,12 @@ class Table:
         if self._comma:
             self._check_commas(columns)
         return np.concatenate(blocks)
+
+    def texts(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """The cells of each named column."""
+        columns = [self._index[name] for name in names]
+        rows = ([row[k] for k in columns] for _, row in self._data_rows())
+        return list(zip(*rows, strict=True)) if names else []
 
     def _rows(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with its line number."""
@@ -150,10 +156,10 @@ def _count_lines(path: Path) -> int:
     check_size(bytes=path.stat().st_size)
     lines = 0
     with path.open("rb") as stream:
-        while block := stream.read(_LONGEST_LINE):
+        while block := stream.read(LONGEST_LINE):
             ends = block.count(b"\n") or block.count(b"\r")
-            if not ends and len(block) == _LONGEST_LINE:
-                raise InputError(f"a line is longer than {_LONGEST_LINE:,} bytes")
+            if not ends and len(block) == LONGEST_LINE:
+                raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
             lines += ends
             check_size(rows=lines - _HEAD)
     return lines

@@ -7,6 +7,7 @@ import numpy as np
 
 from sm_bootstrap.chain import Chain, Motors, Readings, Sensor
 from sm_bootstrap.common import Array
+from sm_bootstrap.errors import InputError
 
 #: A physics simulator's odometry shows this much of the main motion on the other axes.
 _TREMBLE = 0.005
@@ -35,6 +36,24 @@ def tidied(chain: Chain, keep_inputs: bool = False) -> Chain:
         input_axes={name: axis for name, axis in chain.input_axes.items() if name in names},
         notes=(*chain.notes, *[note] * tilted),
     )
+
+
+def trimmed(chain: Chain, start: float | None, end: float | None) -> Chain:
+    """The rows between two times, which count from the first row and never step back."""
+    if start is None and end is None:
+        return chain
+    elapsed, unit = np.arange(len(chain), dtype=float), "rows"
+    if chain.times is not None:
+        elapsed, unit = np.diff(chain.times, prepend=chain.times[0]).clip(0).cumsum(), "s"
+    slack = 1e-6
+    first = np.searchsorted(elapsed, (start or 0) - slack)
+    stop = np.searchsorted(elapsed, np.inf if end is None else end + slack)
+    if stop - first < 2:
+        raise InputError(f"--start and --end leave no step of its {elapsed[-1]:.1f} {unit}")
+    note = (
+        f"Only {elapsed[first]:.1f} to {elapsed[stop - 1]:.1f} of {elapsed[-1]:.1f} {unit} is used."
+    )
+    return replace(chain.between(int(first), int(stop)), notes=(*chain.notes, note))
 
 
 def on_nearest_rows(chain: Chain) -> Chain:

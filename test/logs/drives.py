@@ -60,9 +60,20 @@ def array(values):
     return TYPES["Float64MultiArray"](TYPES["MultiArrayLayout"]([], 0), np.array(values, float))
 
 
-def mount(parent, child, quaternion):
-    link = TYPES["Transform"](TYPES["Vector3"](0.0, 0.0, 0.0), TYPES["Quaternion"](*quaternion))
-    return TYPES["TFMessage"]([TYPES["TransformStamped"](header(START, parent), child, link)])
+def imu(t, rate, yaw):
+    turn, zeros = pose(0, 0, yaw).orientation, np.zeros(9)
+    gyro, force = TYPES["Vector3"](0.0, 0.0, rate), TYPES["Vector3"](0.0, 0.0, 9.8)
+    return TYPES["Imu"](header(t, "imu"), turn, zeros, gyro, zeros, force, zeros)
+
+
+def fix(t, latitude, longitude):
+    status = TYPES["NavSatStatus"](0, 1)
+    return TYPES["NavSatFix"](header(t, "gps"), status, latitude, longitude, 0.0, np.zeros(9), 0)
+
+
+def mount(parent, child, quaternion, shift=(0.0, 0.0, 0.0), t=START):
+    link = TYPES["Transform"](TYPES["Vector3"](*shift), TYPES["Quaternion"](*quaternion))
+    return TYPES["TFMessage"]([TYPES["TransformStamped"](header(t, parent), child, link)])
 
 
 def wheels(t):
@@ -117,6 +128,14 @@ def assert_same(one, other):
     for name in ("input_names", "channel_names", "starts", "steering_name", "scans", "commanded"):
         assert getattr(one, name) == getattr(other, name), name
     assert one.input_axes == other.input_axes
+
+
+def assert_same_sensors(one, other):
+    assert len(one.sensors) == len(other.sensors) > 0
+    for ours, theirs in zip(one.sensors, other.sensors, strict=True):
+        assert vars(ours) | {"readings": 0} == vars(theirs) | {"readings": 0}
+        for mine, yours in zip(ours.readings, theirs.readings, strict=True):
+            np.testing.assert_array_equal(mine, yours, err_msg=ours.name)
 
 
 def write_bag(path, events, storage="sqlite3", compression=None, silent=()):

@@ -59,7 +59,7 @@ def test_the_first_format_still_opens(formats):
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
-        ('""version"": 1', '""version"": 2', "version 2"),
+        ('""version"": 1', '""version"": 3', "version 3"),
         ('""scans""', "", "damaged"),
         ("s_scan.1", "s_z", "does not describe"),
     ],

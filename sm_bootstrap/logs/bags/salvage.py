@@ -5,18 +5,21 @@ stops, or raises, where the damage begins.
 """
 
 import bz2
+import heapq
 import struct
-import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
 from mmap import mmap
 from typing import Any, NamedTuple
 
 import lz4.frame
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+import zstandard
+from mcap import records as mcap
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
+from mcap.stream_reader import StreamReader
 
 Bytes = bytes | mmap
 
@@ -35,13 +38,15 @@ Records = Iterator[Channel | tuple[int, int, bytes]]
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"bz2": bz2.BZ2Decompressor,
     b"lz4": lz4.frame.LZ4FrameDecompressor,
-    b"zstd": zstd.ZstdDecompressor,
+    b"zstd": lambda: zstandard.ZstdDecompressor().decompressobj(),
 }
 _LARGEST_CHUNK = 1 << 28
+#: Nanoseconds by which a recorder may write messages out of order.
+_DISORDER = 10**9
 
 
 def _unpacked(method: bytes, packed: bytes) -> bytes:
-    return bytes(_DECOMPRESSORS[method]().decompress(packed, _LARGEST_CHUNK))
+    return bytes(_DECOMPRESSORS[method]().decompress(packed))
 
 
 def _sized(data: Bytes, at: int, count: int) -> list[bytes]:
@@ -54,31 +59,50 @@ def _sized(data: Bytes, at: int, count: int) -> list[bytes]:
     return fields
 
 
-def mcap_records(data: Bytes, at: int = 8, schemas: dict[int, list[str]] | None = None) -> Records:
-    schemas = {} if schemas is None else schemas
-    while at + 9 <= len(data):
-        kind, size = struct.unpack_from("<BQ", data, at)
-        body, at = at + 9, at + 9 + size
-        if kind == 6:
-            (method,) = _sized(data, body + 28, 1)
-            inside = body + 40 + len(method)
-            if method:
-                yield from mcap_records(_unpacked(method, data[inside:at]), 0, schemas)
-            else:
-                at = inside
-        elif at > len(data) or kind in (0, 15):
-            return
-        elif kind == 3:
-            (key,) = struct.unpack_from("<H", data, body)
-            schemas[key] = [text.decode() for text in _sized(data, body + 2, 3)[::2]]
-        elif kind == 4:
-            key, schema = struct.unpack_from("<HH", data, body)
-            yield Channel(
-                key, _sized(data, body + 4, 1)[0].decode(), *schemas.get(schema, ("", ""))
-            )
-        elif kind == 5:
-            key, _, time = struct.unpack_from("<HIQ", data, body)
-            yield key, time, data[body + 22 : at]
+def mcap_records(data: mmap) -> Records:
+    """Also for a whole file without an index, whose messages may be a little out of order."""
+    schemas = {0: ("", "")}
+    waiting: list[tuple[int, int, int, bytes]] = []
+    for number, record in enumerate(_mcap_stream(data)):
+        if isinstance(record, mcap.Message):
+            heapq.heappush(waiting, (record.log_time, number, record.channel_id, record.data))
+            while waiting[0][0] < record.log_time - _DISORDER:
+                time, _, key, payload = heapq.heappop(waiting)
+                yield key, time, payload
+        elif isinstance(record, mcap.Schema):
+            schemas[record.id] = record.name, record.data.decode(errors="replace")
+        elif isinstance(record, mcap.Channel):
+            yield Channel(record.id, record.topic, *schemas.get(record.schema_id, schemas[0]))
+    yield from ((key, time, payload) for time, _, key, payload in sorted(waiting))
+
+
+def _mcap_stream(data: mmap) -> Iterator[mcap.McapRecord]:
+    stream: Any = _Cursor(data)
+    whole = 0
+    with suppress(Exception):
+        for record in StreamReader(stream).records:
+            whole = stream.at
+            yield record
+    # The library gives up on a chunk that is cut short, which may be all of a small file.
+    with suppress(Exception):
+        if data[whole] == Opcode.CHUNK:
+            stream.at = whole + 9
+            chunk = mcap.Chunk.read(ReadDataStream(stream))
+            method = chunk.compression.encode()
+            inside = BytesIO(_unpacked(method, chunk.data) if method else chunk.data)
+            yield from StreamReader(inside, skip_magic=True).records
+
+
+@dataclass
+class _Cursor:
+    """A place of its own in a mapped file, so that two readers do not disturb each other."""
+
+    data: mmap
+    at: int = 0
+
+    def read(self, size: int) -> bytes:
+        self.at += size
+        return self.data[self.at - size : self.at]
 
 
 def ros1_records(data: Bytes, at: int = len("#ROSBAG V2.0\n")) -> Records:

@@ -5,24 +5,31 @@ that touch a file's contents catch any.
 """
 
 import mmap
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from functools import cache
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
+import zstandard
+from mcap.stream_reader import StreamReader
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.bags import salvage
+from sm_bootstrap.logs.bags.message_types import Decoder, decoders, read_definitions
 from sm_bootstrap.logs.options import natural_order
 
 #: A message's topic, its receive time in nanoseconds, and its bytes.
 Raw = Iterator[tuple[str, int, bytes]]
+#: Gives the part of a message that belongs to a topic within its topic, or None.
+Extract = Callable[[Any], Any]
+
+_MCAP = b"\x89MCAP0\r"
 
 
 @dataclass
@@ -31,6 +38,8 @@ class Topic:
     type: str
     definition: str
     count: int = 0
+    #: For a part of another topic, such as one link of TF: that topic, and how to take it out.
+    within: tuple[str, Callable[[], Extract]] | None = None
 
     @property
     def kind(self) -> str:
@@ -45,13 +54,14 @@ class Topic:
 class Bag:
     """An open bag: a folder, or one ``.bag``, ``.db3`` or ``.mcap`` file. Use it in ``with``."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, definitions: Iterable[str] = ()) -> None:
+        self._given = read_definitions(definitions)
         self.topics: dict[str, Topic] = {}
         self.notes: list[str] = []
         #: Messages that could not be decoded, by topic.
         self.undecoded: Counter[str] = Counter()
         self._parts: list[Callable[[Collection[str]], Raw]] = []
-        self._decoders: dict[str, list[Callable[[bytes, str], Any]]] = {}
+        self._decoders: dict[str, list[Decoder]] = {}
         self._span: list[int] = []
         self._is_ros1 = False
         with ExitStack() as self._stack:
@@ -69,48 +79,64 @@ class Bag:
         return 1e-9 * (max(self._span) - min(self._span)) if self._span else 0.0
 
     def defines(self, topic: str) -> bool:
-        """Whether the topic's type is standard, or defined in the bag."""
-        if topic not in self._decoders:
-            self._decoders[topic] = _decoders(self.topics[topic], self._is_ros1)
-        return bool(self._decoders[topic])
+        """Whether the topic's type is well known, or defined by the bag or the user."""
+        about = self.topics[topic]
+        if topic not in self._decoders and not about.within:
+            self._decoders[topic] = decoders(
+                about.type, about.definition, self._is_ros1, self._given
+            )
+        return bool(about.within or self._decoders[topic])
 
     def messages(
         self, topics: Collection[str], keep: Callable[[str], bool] = bool
     ) -> Iterator[tuple[str, float, Any]]:
         """Topic, receive time and message, in order. ``keep`` can skip one before it is decoded."""
-        wanted = {topic for topic in topics if topic in self.topics and self.defines(topic)}
+        wanted: dict[str, list[tuple[str, Extract | None]]] = {}
+        for name in dict.fromkeys(topics):
+            if name in self.topics and self.defines(name):
+                source, make = self.topics[name].within or (name, None)
+                wanted.setdefault(source, []).append((name, make() if make else None))
         for part in self._parts:
-            for topic, time, data in part(wanted):
-                if keep(topic) and (message := self._decode(topic, data)) is not None:
-                    yield topic, time // 10**9 + 1e-9 * (time % 10**9), message
+            for source, time, data in part(wanted):
+                if keep(source) and (whole := self._decode(source, data)) is not None:
+                    for name, extract in wanted[source]:
+                        if (message := extract(whole) if extract else whole) is not None:
+                            yield name, time // 10**9 + 1e-9 * (time % 10**9), message
+
+    def head(self, topic: str, count: int) -> list[Any]:
+        """A topic's first messages."""
+        return [message for _, _, message in islice(self.messages([topic]), count)]
 
     def _decode(self, topic: str, data: bytes) -> Any:
-        for decode in self._decoders[topic]:
-            try:
-                return decode(data, self.topics[topic].type)
-            except Exception:
-                continue
+        with suppress(Exception):
+            if data[:4] == zstandard.FRAME_HEADER and not self._is_ros1:
+                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        # rclpy may leave four bytes of padding, which is one more than rosbags allows.
+        for end in (None, -4):
+            for decode in self._decoders[topic]:
+                with suppress(Exception):
+                    return decode(data[:end], self.topics[topic].type)
         self.undecoded[topic] += 1
         return None
 
     def _open(self, path: Path) -> list[Path]:
         if path.name == "metadata.yaml":
             path = path.parent
-        files, listed, compressed = [path], None, False
+        files, listed = [path], None
         if path.is_dir():
             found = (f for f in path.iterdir() if f.suffix in (".db3", ".mcap", ".zstd"))
             files = sorted(filter(Path.is_file, found), key=lambda f: natural_order(f.name))
+            # A recorder that died while compressing a file leaves both forms of it.
+            files = [f for f in files if f.suffix != ".zstd" or f.with_suffix("") not in files]
             if not files:
                 raise InputError("the folder is not a ROS 2 bag: it has no .db3 or .mcap file")
             try:
                 about = yaml.safe_load((path / "metadata.yaml").read_bytes())
-                about = about["rosbag2_bagfile_information"]
-                listed = int(about["message_count"])
-                compressed = str(about.get("compression_mode")).lower() in ("file", "message")
+                listed = int(about["rosbag2_bagfile_information"]["message_count"])
             except Exception:
                 self.notes.append("metadata.yaml is missing or damaged; the files were read as is.")
-        for part in [path] if compressed else files:
-            self._open_part(part)
+        for part in files:
+            self._open_part(self._unpacked(part) if part.suffix == ".zstd" else part)
         count = sum(topic.count for topic in self.topics.values())
         if not count:
             raise InputError("the bag has no whole message in it")
@@ -121,11 +147,16 @@ class Bag:
             )
         return files
 
+    def _unpacked(self, path: Path) -> Path:
+        """A temporary copy of a compressed file, up to any damage in it."""
+        copy = Path(self._stack.enter_context(TemporaryDirectory())) / path.stem
+        with path.open("rb") as packed, copy.open("wb") as plain, suppress(zstandard.ZstdError):
+            zstandard.ZstdDecompressor().copy_stream(packed, plain)
+        return copy
+
     def _open_part(self, path: Path) -> None:
-        magic = b""
-        if path.is_file():
-            with path.open("rb") as stream:
-                magic = stream.read(7)
+        with path.open("rb") as stream:
+            magic = stream.read(7)
         self._is_ros1 = magic == b"#ROSBAG"
         try:
             # The absolute path, because SQLite takes it for a URI.
@@ -138,6 +169,8 @@ class Bag:
             if not self._parts:
                 raise InputError(f"{path.name} is not a bag that can be read ({error})") from error
             return self.notes.append(f"{path.name} cannot be read and was left out.")
+        if magic == _MCAP and not getattr(reader.storage, "chunks", None):  # type: ignore[union-attr]
+            return self._salvage(path, salvage.mcap_records)
         for one in reader.connections:
             self._topic(one.topic, one.msgtype, one.msgdef.data).count += one.msgcount
         if reader.message_count:
@@ -159,10 +192,11 @@ class Bag:
         return self._parts.append(part)
 
     def _salvage(self, path: Path, walk: Callable[[mmap.mmap], salvage.Records]) -> None:
-        self.notes.append(f"{path.name} is cut short or damaged; what is whole in it was read.")
         with path.open("rb") as stream:
             data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         self._stack.enter_context(closing(data))
+        if not _is_sound_mcap(data):
+            self.notes.append(f"{path.name} is cut short or damaged; what is whole in it was read.")
 
         def part(topics: Collection[str] | None) -> Raw:
             names = {}
@@ -190,27 +224,15 @@ class Bag:
 
 _WALKS: dict[bytes, Callable[[mmap.mmap], salvage.Records]] = {
     b"#ROSBAG": salvage.ros1_records,
-    b"\x89MCAP0\r": salvage.mcap_records,
+    _MCAP: salvage.mcap_records,
     b"SQLite ": salvage.sqlite_records,
 }
 
 
-def _decoders(topic: Topic, is_ros1: bool) -> list[Callable[[bytes, str], Any]]:
-    """By the bag's own definition; without one, by the releases in which the type differs."""
-    stores = []
-    with suppress(Exception):
-        store = get_typestore(Stores.EMPTY)
-        if topic.definition.startswith("=" * 80 + "\nIDL: "):
-            for text in topic.definition.split("=" * 80 + "\nIDL: ")[1:]:
-                store.register(get_types_from_idl(text.partition("\n")[2]))
-        elif topic.definition.strip():
-            store.register(get_types_from_msg(topic.definition, topic.type))
-        store.get_msgdef(topic.type)  # fails if a type within it is undefined
-        stores = [store]
-    if not stores:
-        releases = [Stores.ROS1_NOETIC] if is_ros1 else [Stores.LATEST, Stores.ROS2_HUMBLE]
-        stores = [store for store in map(_standard, releases) if topic.type in store.types]
-    return [store.deserialize_ros1 if is_ros1 else store.deserialize_cdr for store in stores]
-
-
-_standard = cache(get_typestore)
+def _is_sound_mcap(mcap: Any) -> bool:
+    """Whether an MCAP file can be read to its end."""
+    try:
+        deque(StreamReader(mcap).records, maxlen=0)
+    except Exception:
+        return False
+    return True

@@ -35,6 +35,8 @@ _KINDS: dict[str, dict[SensorKind, str]] = {
 }
 #: Leaving out a reading of these would lose part of the motion, so they are averaged instead.
 _RATES = ("gyro", "accelerometer")
+#: So many readings still fit in one cell of a CSV file.
+_MOST_TO_A_ROW = 500
 
 
 def kinds_of(message: Any) -> dict[SensorKind, str]:
@@ -65,7 +67,7 @@ class Measurements:
             return
         if self._batch and time - self._batch[0][0] >= self._period:
             batch, self._batch = self._batch, []
-            self._waiting.append(np.mean(batch, axis=0) if self.kind in _RATES else batch[0])
+            self._waiting.append(self._merged(batch))
         (self._batch if self._period else self._waiting).append((time, *values))
 
     def take(self, since: float, until: float) -> Array | None:
@@ -74,11 +76,16 @@ class Measurements:
         while self._waiting and self._waiting[0][0] <= until:
             if (reading := self._waiting.popleft())[0] >= since:
                 taken.append(reading)
+        if len(taken) > _MOST_TO_A_ROW:
+            taken = [self._merged(batch) for batch in np.array_split(taken, _MOST_TO_A_ROW)]
         return np.array(taken) if taken else None
 
     def restart(self) -> None:
         self._waiting.clear()
         self._batch = []
+
+    def _merged(self, batch: Any) -> Any:
+        return np.mean(batch, axis=0) if self.kind in _RATES else batch[0]
 
     def _values(self, message: Any) -> Sequence[float]:
         if self.kind == "pose":

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def make_assembler(wiring: Wiring, sensors: bool = True, shortest_step: float = 
         [topic + fields for topic in wiring.inputs],
         wiring.sensors if sensors else (),
         input_kind=None if wiring.feedback else "rate",
+        # Only a simulator's sensors are so exact that they could be taken for odometry.
+        vouched=wiring.sensors if wiring.simulation else (),
         shortest_step=shortest_step,
         patience=_LOCK_STEP_PATIENCE if wiring.simulation else _PATIENCE,
     )
@@ -140,5 +143,5 @@ class Recorder:
         if moved or row.time - self._moved_at < self.settings.longest_pause:
             return [start, row] if start and not row.starts_segment else [row]
         if start or row.starts_segment:
-            self._last_start = Row(row.time, row.inputs, row.samples, starts_segment=True)
+            self._last_start = replace(row, starts_segment=True)
         return []
