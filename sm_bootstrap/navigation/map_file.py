@@ -1,6 +1,7 @@
 """A map as one JSON file. docs/navigation.md describes the fields."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,9 @@ _MAY_BE_BLANK = ("knots", "scores", "values")
 
 
 def save_map(chart: Map, path: str | Path) -> None:
-    held = vars(chart) | vars(chart.features) | vars(chart.occupancy)
-    content = {"format": FORMAT, "version": VERSION, "group": chart.group.name}
-    content |= {"inputs": chart.input_names, "channels": chart.channel_names}
-    content |= {name: _plain(np.asarray(held[name])) for name in _SHAPES}
+    content = {"format": FORMAT, "version": VERSION} | _record(chart)
+    if chart.others:
+        content["others"] = [_record(other) for other in chart.others]
     with replacing(path) as stream:
         stream.write(json.dumps(content, allow_nan=False, separators=(",", ":")) + "\n")
 
@@ -64,6 +64,16 @@ def load_map(path: str | Path) -> Map:
         raise InputError(f"{path}: not a whole JSON file") from error
 
 
+def _record(chart: Map) -> dict[str, Any]:
+    held = vars(chart) | vars(chart.features) | vars(chart.occupancy)
+    names = {
+        "group": chart.group.name,
+        "inputs": chart.input_names,
+        "channels": chart.channel_names,
+    }
+    return names | {name: _plain(np.asarray(held[name])) for name in _SHAPES}
+
+
 def _plain(array: Array) -> Any:
     cells = array.astype(object)
     cells[np.isnan(array)] = None
@@ -75,6 +85,13 @@ def _parsed(content: Any) -> Map:
         raise InputError("not a saved map")
     if content.get("version") != VERSION:
         raise InputError(f"this release reads only version {VERSION} of the map format")
+    others = content.get("others", [])
+    if not isinstance(others, list) or not all(isinstance(other, dict) for other in others):
+        raise InputError("the map's others must be a list of maps")
+    return replace(_map(content), others=tuple(map(_map, others)))
+
+
+def _map(content: dict[str, Any]) -> Map:
     group = group_named(str(content.get("group")))
     inputs, channels = (_names(content, field) for field in ("inputs", "channels"))
     sizes = {"axes": group.dimension, "pose": group.width, "position": group.space}

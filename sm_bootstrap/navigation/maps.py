@@ -57,6 +57,8 @@ class Map:
     occupancy: Occupancy
     #: The pose of each anchor. The first is where the recording began.
     anchors: Array
+    #: The maps of segments whose place on this one is unknown, each in a frame of its own.
+    others: tuple["Map", ...] = ()
 
     @cached_property
     def field(self) -> Field:
@@ -120,13 +122,24 @@ def build_map(
 ) -> Map:
     """The map of a chain, after ``correct`` unless its result is given.
 
-    Of segments that do not recognise each other, the map holds those with the most rows.
+    Of segments that do not recognise each other, the map is of those with the most rows, and
+    holds the rest as ``others``.
     """
     if chain.steering is not None:
         raise InputError("a map needs a robot with a fixed matrix, and this one is steered")
     correction = correction or correct(chain, group, matrix, progress=progress)
+    moved = (chain.steps @ correction.matrix.T).any(axis=1)
+    sizes = np.bincount(correction.frames)
+    frames = sorted(np.unique(correction.frames[moved]), key=lambda frame: -sizes[frame])
+    if not frames:
+        raise InputError("a map needs a robot that has moved")
+    first, *others = (_map_of(chain, group, correction, correction.frames == f) for f in frames)
+    return replace(first, others=tuple(others))
+
+
+def _map_of(chain: Chain, group: Group, correction: Correction, rows: Array) -> Map:
+    """The map of some rows that share a frame."""
     estimate, matrix, steps = correction.estimate, correction.matrix, chain.steps
-    rows = correction.frames == np.bincount(correction.frames).argmax()
     nodes = rows[estimate.odometry.nodes]
     motion = np.linalg.norm(estimate.odometry.twists, axis=1).sum()
     if not motion:

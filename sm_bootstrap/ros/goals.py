@@ -120,7 +120,8 @@ class Goals:
             return
 
         def start() -> Array | None:
-            return np.array(saved["pose"]) if self._moved_at <= saved["time"] + INSTANT else None
+            stood = saved["pose"] and self._moved_at <= saved["time"] + INSTANT
+            return np.array(saved["pose"]) if stood else None
 
         def adopt(known: bool, loaded: Future) -> None:
             if isinstance(error := loaded.exception(), InputError):

@@ -42,7 +42,7 @@ class MapView:
             self._markers.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL)]))
 
     async def save(self) -> str:
-        """Build the map of the log's last segment, and tell the pilot of it."""
+        """Build the map of the log, and tell the pilot of it."""
         await self._node.connected(lambda: self._model)
         model, log, settings = self._model, self._log, self._node.settings
         if model is None or model.verdict != "determined":

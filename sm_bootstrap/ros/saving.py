@@ -1,25 +1,81 @@
-"""From the mapper's log to a map on disk."""
+"""Reading the mapper's log, in however many files, and saving its map."""
 
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.chain import Chain
+from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.load import load_log
-from sm_bootstrap.navigation.correction import correct
-from sm_bootstrap.navigation.map_file import save_map
-from sm_bootstrap.navigation.maps import build_map
+
+
+def whole_log(log: Path) -> Chain:
+    """A log that has rolled over, to ``NAME-2.csv`` and so on, with the file ``log`` last.
+
+    A file that is no log of the same motors is left out.
+    """
+    latest, stem, earlier = load_log(log), re.sub(r"-\d+$", "", log.stem), []
+    named = re.compile(rf"{re.escape(stem)}(-\d+)?{re.escape(log.suffix)}")
+    parts = [file for file in log.parent.iterdir() if named.fullmatch(file.name) and file != log]
+    for part in sorted(parts, key=lambda file: (len(file.name), file.name)):
+        with suppress(InputError):
+            if sorted((chain := load_log(part)).input_names) == sorted(latest.input_names):
+                earlier.append(_scanned_as(chain, latest, part.stem))
+    return join([*earlier, latest])
+
+
+def _scanned_as(chain: Chain, latest: Chain, label: str) -> Chain:
+    """Beams that point elsewhere than the latest ones of their name get other names."""
+    now, scans = {scan.name: scan for scan in latest.scans}, []
+    names: dict[str, str] = {}
+    for scan in chain.scans:
+        same = now.get(scan.name, scan)
+        # A log rolls over when it learns which way up the lidar is, and has been all along.
+        if scan in (same, replace(same, upside_down=None)):
+            scans.append(same)
+        else:
+            names |= {name: f"{label}/{name}" for name in (scan.name, *scan.channels)}
+            beams = tuple(names[name] for name in scan.channels)
+            scans.append(replace(scan, name=names[scan.name], channels=beams))
+
+    def renamed(channels: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(names.get(name, name) for name in channels)
+
+    sensors = tuple(
+        replace(sensor, name=names.get(sensor.name, sensor.name), channels=renamed(sensor.channels))
+        for sensor in chain.sensors
+    )
+    channels = renamed(chain.channel_names)
+    return replace(chain, scans=tuple(scans), sensors=sensors, channel_names=channels)
 
 
 def write_map(log: Path, model: Model, path: Path) -> dict[str, Any]:
-    """Save the map of the last segment. Gives its path, and the robot's last pose and its time."""
-    chain = last_segment(log)[1].delayed(model.lag)
-    if chain.input_names != model.inputs or chain.times is None:
+    """Save a map of every segment in which the robot moved, led by the latest.
+
+    Gives its path, and the robot's last pose, if that is on the leading map, and its time.
+    """
+    # Imported here, because the bootstrap node only reads logs.
+    from sm_bootstrap.navigation.correction import correct
+    from sm_bootstrap.navigation.map_file import save_map
+    from sm_bootstrap.navigation.maps import build_map
+
+    whole = whole_log(log)
+    if whole.input_names != model.inputs or whole.times is None:
         raise InputError("the model is of another robot than the log")
-    correction = correct(chain, model.parent, model.matrix)
-    save_map(build_map(chain, model.parent, model.matrix, correction), path)
-    return {"path": str(path), "pose": correction.poses[-1].tolist(), "time": chain.times[-1]}
+    charts, pose = [], None
+    for rows in whole.segments:
+        chain, pose = whole.between(rows.start, rows.stop).delayed(model.lag), None
+        if (chain.steps @ model.matrix.T).any():
+            correction = correct(chain, model.parent, model.matrix)
+            charts.append(build_map(chain, model.parent, model.matrix, correction))
+            pose = correction.poses[-1].tolist()
+    if not charts:
+        raise InputError("a map needs a robot that has moved")
+    save_map(replace(charts[-1], others=tuple(charts[:-1])), path)
+    return {"path": str(path), "pose": pose, "time": whole.times[-1]}
 
 
 def last_segment(log: Path) -> tuple[int, Chain]:

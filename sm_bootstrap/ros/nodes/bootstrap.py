@@ -18,12 +18,12 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress
 from sm_bootstrap.errors import Cancelled, InputError
-from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.ros.control import search
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.link import GateWatch
 from sm_bootstrap.ros.models import model_message
 from sm_bootstrap.ros.node import LATCHED, OK, BaseNode, Status, run
+from sm_bootstrap.ros.saving import whole_log
 from sm_bootstrap.ros.settings import CALIBRATION, BootstrapSettings
 
 Search = Callable[[Chain, BootstrapSettings, Progress], search.Found]
@@ -122,7 +122,9 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         job, log = self._begin(asked_for=True)
         try:
             settings = self.settings
-            model, reply = await self.result_of(lambda: find(load_log(log), settings, job.progress))
+            model, reply = await self.result_of(
+                lambda: find(whole_log(log), settings, job.progress)
+            )
         finally:
             self._end(job)
         if job.cancelled:
@@ -154,7 +156,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
                 self.work(find, partial(self._on_followed, job, self._source))
 
     def _follow(self, job: Job, log: Path, source: str) -> Model | None:
-        chain = load_log(log)
+        chain = whole_log(log)
         if source == "pilot" and chain.times is not None:
             late = chain.times > chain.times[-1] - _RECENT_PERIODS * self.settings.period
             chain = chain.between(np.flatnonzero(~late).max(initial=0), len(chain))
