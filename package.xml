@@ -17,19 +17,16 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
-  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- What rosdep has no key for comes from pip: see docs/install.md. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-joblib</exec_depend>
-  <exec_depend>python3-threadpoolctl</exec_depend>
-  <exec_depend>python3-lz4</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-mcap-pip</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
@@ -38,7 +35,6 @@
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <exec_depend>python3-zstandard</exec_depend>
   <exec_depend>urdfdom_py</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
