@@ -1,8 +1,9 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 from uuid import uuid4
@@ -12,7 +13,10 @@ from sm_bootstrap.errors import InputError
 
 @contextmanager
 def replacing(path: str | Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Open a file (``"w"`` or ``"wb"``) that takes the place of ``path`` once it is complete."""
+    """Open a file (``"w"`` or ``"wb"``) that takes the place of ``path`` once it is complete.
+
+    It inherits the mode of the file that it replaces, and its owner as far as that is allowed.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file")
@@ -22,6 +26,11 @@ def replacing(path: str | Path, mode: str = "w") -> Iterator[IO[Any]]:
         stream = draft.open(mode, encoding=encoding, newline=newline)
         try:
             with stream:
+                if target.exists():
+                    # Some file systems have neither owners nor modes.
+                    with suppress(PermissionError):
+                        shutil.copymode(target, draft)
+                        os.chown(draft, target.stat().st_uid, target.stat().st_gid)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())

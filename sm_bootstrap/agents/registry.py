@@ -25,8 +25,15 @@ BUILT_IN = {
 }
 
 
-def strategy_class(name: str) -> type[Strategy]:
-    """The class of a built-in strategy, or of a user's ``package.module:Class``."""
+def strategy_class(name: str | type[Strategy]) -> type[Strategy]:
+    """The class of a built-in strategy, or a user's: itself, or as ``package.module:Class``."""
+    found = _imported(name) if isinstance(name, str) else name
+    if not (isinstance(found, type) and issubclass(found, Strategy)) or isabstract(found):
+        raise InputError(f"{name!r} is not a subclass of sm_bootstrap.Strategy with an act method")
+    return found
+
+
+def _imported(name: str) -> Any:
     target = f"{__package__}.{BUILT_IN[name]}" if name in BUILT_IN else name
     module, _, attribute = target.partition(":")
     if not all(part.isidentifier() for part in (*module.split("."), attribute)):
@@ -42,12 +49,12 @@ def strategy_class(name: str) -> type[Strategy]:
         raise InputError(f"cannot load the strategy {name!r}: {error}{hint}") from error
     if found is None:
         raise InputError(f"cannot load the strategy {name!r}: {module} has no {attribute}")
-    if not (isinstance(found, type) and issubclass(found, Strategy)) or isabstract(found):
-        raise InputError(f"{name!r} is not a subclass of sm_bootstrap.Strategy with an act method")
     return found
 
 
-def make_strategy(name: str, body: Body, rng: np.random.Generator, **settings: Any) -> Strategy:
+def make_strategy(
+    name: str | type[Strategy], body: Body, rng: np.random.Generator, **settings: Any
+) -> Strategy:
     kind = strategy_class(name)
     if not 0 < body.step < math.inf:
         raise InputError("the step must be a positive number")

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from sm_bootstrap.cli.log_options import log_options
 from sm_bootstrap.cli.output import finish_with_model, json_option, progress_bar, remark
-from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
 from sm_bootstrap.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,18 +20,22 @@ if TYPE_CHECKING:
     from sm_bootstrap.chain import Chain
     from sm_bootstrap.common import Progress
 
+#: Each option's kind of file, and its help.
 _FILES = {
-    "output": "Save the calibration as YAML.",
-    "report": "Draw the result on one HTML page.",
-    "picture": "Draw the fold before and after as a PNG.",
-    "ros2_control": "Write parameters for the diff-drive, mecanum or omni controller.",
-    "trajectory": "Write the dead-reckoned path in TUM format.",
-    "corrected_trajectory": "Write the path after drift correction, in TUM format.",
+    "output": ("calibration", "Save the calibration as YAML."),
+    "report": ("report", "Draw the result on one HTML page."),
+    "picture": ("picture", "Draw the fold before and after as a PNG."),
+    "ros2_control": (
+        "ros2_control file",
+        "Write parameters for the diff-drive, mecanum or omni controller.",
+    ),
+    "trajectory": ("trajectory", "Write the dead-reckoned path in TUM format."),
+    "corrected_trajectory": ("trajectory", "Write the path after drift correction, in TUM format."),
 }
 
 
 def _file_options(command: Any) -> Any:
-    for name, text in reversed(_FILES.items()):
+    for name, (_, text) in reversed(_FILES.items()):
         flags = ["-o"] * (name == "output") + [f"--{name.replace('_', '-')}"]
         command = click.option(*flags, type=OUTPUT, help=text)(command)
     return command
@@ -44,6 +49,7 @@ def _metres(flag: str, text: str) -> Any:
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=Path)
 @json_option
 @_file_options
+@force_option
 @_metres("--track", "Fix the scale: left wheels to right wheels, or across an omni base.")
 @_metres("--wheelbase", "Front axle to rear: alone if steered, with --track on mecanum.")
 @_metres("--wheel-radius", "Fix the scale: the mean radius of the driven wheels.")
@@ -74,6 +80,7 @@ def _metres(flag: str, text: str) -> Any:
 def command(
     logs: tuple[Path, ...],
     as_json: bool,
+    force: bool,
     group: str,
     uninterpreted: bool,
     log_options: dict[str, Any],
@@ -91,7 +98,7 @@ def command(
       sm-bootstrap calibrate ticks.csv --inputs left,right --input-kind cumulative --sensors 'ir_*'
     """
     files = {name: path for name in _FILES if (path := options.pop(name))}
-    check_outputs(files.values(), logs)
+    check_outputs([(_FILES[name][0], path) for name, path in files.items()], force, logs)
 
     from sm_bootstrap.bootstrap.calibrate import calibrate
     from sm_bootstrap.bootstrap.units import Measurements
@@ -106,6 +113,9 @@ def command(
             _check_export(measurements, grounded=bool(chain.scans) and not uninterpreted)
         model = calibrate(chain, group, uninterpreted=uninterpreted, progress=progress)
         model = replace(model, settings={**log_options, **model.settings})
+        if "output" in files and not force and _holds_better(files["output"], model):
+            kept = files.pop("output")
+            remark(f"warning: {kept} was kept, as its verdict is better; --force replaces it")
         model = _write(files, measurements.apply(model), chain, progress)
     if "ros2_control" in files:
         _export(model, files["ros2_control"])
@@ -119,6 +129,19 @@ def _check_export(measurements: Measurements, grounded: bool) -> None:
             "--ros2-control needs the scale and the mirror: "
             "give --track or --wheel-radius, and --turns-left"
         )
+
+
+def _holds_better(path: Path, model: Model) -> bool:
+    from sm_bootstrap.bootstrap.calibration_file import load_calibration
+    from sm_bootstrap.bootstrap.model import Verdict
+
+    rank, earlier = get_args(Verdict).index, "determined"
+    if not path.exists() or not path.stat().st_size:
+        return False
+    # One that cannot be read may be a later release's, and as good as any.
+    with suppress(InputError):
+        earlier = load_calibration(path).verdict
+    return rank(earlier) < rank(model.verdict)
 
 
 def _write(files: dict[str, Path], model: Model, chain: Chain, progress: Progress) -> Model:

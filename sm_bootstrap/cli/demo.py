@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sm_bootstrap.cli.output import finish_with_model, json_option, progress_bar
-from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
 from sm_bootstrap.cli.ros_options import node_options, parameter_values, prepare_for_nodes
 
 if TYPE_CHECKING:
@@ -26,12 +26,14 @@ if TYPE_CHECKING:
 @click.option("--hold", is_flag=True, help="Babble, then wait for service calls until Ctrl-C.")
 @click.option("--navigate", is_flag=True, help="Then go home, and straight to the warmest place.")
 @click.option("--report", type=OUTPUT, help="Draw the result on one HTML page.")
+@force_option
 @node_options
 @json_option
 def command(
     hold: bool,
     navigate: bool,
     report: Path | None,
+    force: bool,
     params_file: Path | None,
     assignments: tuple[str, ...],
     namespace: str,
@@ -55,7 +57,7 @@ def command(
         raise click.UsageError(
             "--hold ends with no result, so it takes no --navigate, --report or --json"
         )
-    check_outputs([report], settings=[options["robot"], params_file])
+    check_outputs([("report", report)], force, settings=[options["robot"], params_file])
     values = {"autostart": True} | parameter_values(assignments, **options)
     with ExitStack() as stack:
         if not hold:

@@ -7,11 +7,13 @@ from typing import Any
 import click
 
 from sm_bootstrap.cli.output import json_option, print_json, print_table, progress_bar, remark
+from sm_bootstrap.cli.paths import check_results_folder, force_option
 
 
 @click.command("evaluate")
 @click.argument("name", required=False)
 @click.option("--quick", is_flag=True, help="Fewer seeds and conditions, in under a minute.")
+@force_option
 @json_option
 @click.option(
     "-o",
@@ -33,7 +35,9 @@ from sm_bootstrap.cli.output import json_option, print_json, print_table, progre
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A YAML file to use in place of a scenario's own.",
 )
-def command(name: str | None, as_json: bool, output: Path | None, **options: Any) -> None:
+def command(
+    name: str | None, as_json: bool, output: Path | None, force: bool, **options: Any
+) -> None:
     """Run a published scenario or a benchmark; with no NAME, list them.
 
     An interrupted run carries on when it is started again with the same output folder.
@@ -54,6 +58,7 @@ def command(name: str | None, as_json: bool, output: Path | None, **options: Any
         return
     name = benchmark_named(name)
     output = output or Path("results", name + ("-quick" if options["quick"] else ""))
+    check_results_folder(output, force)
     with progress_bar(name) as progress:
         record = evaluate(name, Evaluation(output, progress=progress, **options))
     if as_json:

@@ -7,7 +7,7 @@ import click
 
 from sm_bootstrap.cli.log_options import log_options
 from sm_bootstrap.cli.output import json_option, print_json, progress_bar, remark
-from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
 from sm_bootstrap.errors import InputError
 
 #: A wide CSV file has a column for every beam.
@@ -18,10 +18,16 @@ _MOST_ENTRIES = 40
 @click.argument("log", type=click.Path(path_type=Path))
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Draw what was found.")
 @click.option("--uninterpreted", is_flag=True, help="Ignore the geometry that a scan declares.")
+@force_option
 @json_option
 @log_options
 def command(
-    log: Path, report: Path | None, uninterpreted: bool, as_json: bool, log_options: dict[str, Any]
+    log: Path,
+    report: Path | None,
+    force: bool,
+    uninterpreted: bool,
+    as_json: bool,
+    log_options: dict[str, Any],
 ) -> None:
     """Show what is in a log, and the structure of its sensors.
 
@@ -35,7 +41,7 @@ def command(
     from sm_bootstrap.report.structure_text import Listing, structure_record, structure_summary
     from sm_bootstrap.sensing.structure import inspect
 
-    check_outputs([report], [log])
+    check_outputs([("report", report)], force, [log])
     entries = list_contents(log, **log_options)
     contents = Listing("Contents:", ("name", "type", "count", "per second", "use"), _rows(entries))
     try:

@@ -4,10 +4,13 @@ Subcommand NAME is the attribute ``command`` of the module ``cli.NAME``. Those m
 nothing heavy at their top level, which keeps ``--help`` instant.
 """
 
+import errno
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -18,6 +21,8 @@ COMMANDS = ("demo", "calibrate", "inspect", "simulate", "classify", "evaluate", 
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+#: The machine has run out of something, which is no bug.
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM)
 
 
 @contextmanager
@@ -26,12 +31,27 @@ def _expected_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, click.ClickException) as error:
-        cause = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        printable = "".join(c if c.isprintable() else " " for c in cause)
-        click.echo(f"error: {' '.join(printable.split())}", err=True)
-        raise click.exceptions.Exit(BAD_INPUT) from None
+        _fail(error.format_message() if isinstance(error, click.ClickException) else str(error))
+    except MemoryError:
+        _fail("out of memory")
+    except OSError as error:
+        if error.errno not in _EXHAUSTED:
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Python would try again as it ends, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(str(error.strerror))
     except (KeyboardInterrupt, Cancelled):
         raise click.exceptions.Exit(INTERRUPTED) from None
+
+
+def _fail(cause: str) -> NoReturn:
+    printable = "".join(c if c.isprintable() else " " for c in cause)
+    with suppress(OSError):
+        click.echo(f"error: {' '.join(printable.split())}", err=True)
+    raise click.exceptions.Exit(BAD_INPUT) from None
 
 
 class _Commands(click.Group):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from sm_bootstrap.cli.output import json_option, print_json, print_table, progress_bar
-from sm_bootstrap.cli.paths import OUTPUT, check_outputs
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
 
 
 @click.command("simulate")
@@ -50,6 +50,7 @@ from sm_bootstrap.cli.paths import OUTPUT, check_outputs
 )
 @click.option("--command-map", metavar="'A,B;C,D'", help="Log this matrix times each command.")
 @click.option("--trajectory", type=OUTPUT, help="Write the true path here, in TUM format.")
+@force_option
 @json_option
 def command(
     output: Path,
@@ -57,6 +58,7 @@ def command(
     nuisances: tuple[str, ...],
     command_map: str | None,
     trajectory: Path | None,
+    force: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -76,7 +78,8 @@ def command(
     from sm_bootstrap.sim.nuisances import disturb, map_commands
     from sm_bootstrap.sim.simulate import simulate
 
-    check_outputs([output, trajectory], settings=[options["robot"]])
+    outputs = [("simulated log", output), ("trajectory", trajectory)]
+    check_outputs(outputs, force, settings=[options["robot"]])
     with progress_bar("simulating") as progress:
         run = simulate(sensors=_split(sensors) or None, progress=progress, **options)
         chain, matrix = disturb(run.chain, _split(nuisances), options["seed"]), run.matrix

@@ -49,7 +49,7 @@ class Run:
 
 def simulate(
     robot: RobotLike = "differential",
-    pattern: str | Strategy = "SA",
+    pattern: str | type[Strategy] | Strategy = "SA",
     steps: int | None = None,
     step: float | None = None,
     *,
@@ -66,8 +66,8 @@ def simulate(
     """Let a robot babble, by default in the published world of that seed.
 
     ``noise`` sets both noise levels unless they are given. ``settings`` go to a strategy that is
-    given by name. The default of ``steps`` is 1000, and twice that for patterns that retrace.
-    That of ``step`` suits the robot: 1.5 for all but the bodies with physics.
+    given by name or class. The default of ``steps`` is 1000, and twice that for patterns that
+    retrace. That of ``step`` suits the robot: 1.5 for all but the bodies with physics.
     """
     simulator = make_simulator(
         robot,
@@ -78,7 +78,7 @@ def simulate(
         start=start,
         seed=seed,
     )
-    if isinstance(pattern, str):
+    if not isinstance(pattern, Strategy):
         body = Body(
             len(simulator.robot.inputs),
             len(simulator.channels),

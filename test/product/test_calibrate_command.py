@@ -68,7 +68,7 @@ def test_a_weak_log_exits_3_with_its_files_but_no_export(cli, run):
 
 def test_a_measurement_that_does_not_fit_the_drive_leaves_earlier_files(cli, walk):
     Path("robot.yaml").write_text("earlier")
-    result = cli("calibrate", walk, "--wheelbase", 1, "-o", "robot.yaml")
+    result = cli("calibrate", walk, "--wheelbase", 1, "-o", "robot.yaml", "--force")
     assert (result.returncode, result.stdout) == (2, "")
     assert "takes --track" in result.stderr
     assert Path("robot.yaml").read_text() == "earlier"
@@ -90,9 +90,9 @@ def test_a_measurement_that_does_not_fit_the_drive_leaves_earlier_files(cli, wal
         (["walk.csv", "--ros2-control", "base.yaml"], "--turns-left"),
         (["walk.csv", "-o", "walk.csv"], "log being read"),
         (["walk.csv", "--report", "link"], "log being read"),
-        (["-o", "sensors.csv", "walk.csv"], "looks like a recording"),
+        (["-o", "sensors.csv", "walk.csv"], "is no calibration"),
         (["bag", "-o", "bag/metadata.yaml"], "log being read"),
-        (["walk.csv", "-o", "bag/metadata.yaml"], "looks like a recording"),
+        (["walk.csv", "-o", "bag/metadata.yaml"], "is no calibration"),
         (["walk.csv", "-o", "a", "--trajectory", "./a"], "two outputs"),
         (["walk.csv", "-o", "nowhere/a"], "does not exist"),
         (["walk.csv", "-o", "bag"], "directory"),
@@ -104,7 +104,7 @@ def test_bad_input_is_one_line_before_any_search(cli, walk, monkeypatch, argumen
     Path("sensors.csv").write_text("t,s_a\n0,1\n1,2\n")
     Path("link").symlink_to(walk)
     Path("bag").mkdir()
-    Path("bag/metadata.yaml").touch()
+    Path("bag/metadata.yaml").write_text("rosbag2_bagfile_information:")
     Path("bag/bag_0.mcap").touch()
     content = walk.read_bytes()
     result = cli("calibrate", "--json", *arguments)
