@@ -1,13 +1,15 @@
 """A listing of what a log holds, and of what the reader makes of each part."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sm_bootstrap.logs.csv_reader import assign_roles, stored_details
+from sm_bootstrap.errors import InputError
+from sm_bootstrap.logs.csv_reader import assign_roles, read_table, stored_details
 from sm_bootstrap.logs.details import COLUMN, is_stored
-from sm_bootstrap.logs.options import LogOptions
+from sm_bootstrap.logs.options import LogOptions, items
 from sm_bootstrap.logs.table import Table
 
 
@@ -27,6 +29,8 @@ class Entry(NamedTuple):
 def csv_contents(path: Path, options: LogOptions) -> list[Entry]:
     table = Table(path)
     roles = assign_roles(table, stored_details(table, options)[1])
+    with suppress(InputError):  # a file that gives no chain can still be listed
+        roles = read_table(Table(path), options)[1]
     role = {name: key.removesuffix("s") for key, names in vars(roles).items() for name in names}
     values = table.read(list(role))
     counts = dict(zip(role, (~np.isnan(values)).sum(axis=0).tolist(), strict=True))
@@ -46,13 +50,18 @@ def csv_contents(path: Path, options: LogOptions) -> list[Entry]:
 
 
 def bag_contents(path: Path, options: LogOptions) -> list[Entry]:
-    from sm_bootstrap.logs.bags.choice import choose
+    from sm_bootstrap.logs.bags.reader import BagReader
     from sm_bootstrap.logs.bags.storage import Bag
 
-    with Bag(path) as bag:
-        choice = choose(bag, options)
-    role = {name: f"unused: {reason}" for name, reason in choice.unused.items()}
-    role |= dict.fromkeys(choice.sensors, "sensor") | dict.fromkeys(choice.input_topics, "input")
+    with Bag(path, items(options.msg)) as bag:
+        reader = BagReader(bag, options)
+        with suppress(InputError):  # a bag that gives no chain can still be listed
+            reader.read()
+    role = {name: f"unused: {reason}" for name, reason in reader.choice.unused.items()}
+    role |= dict.fromkeys(reader.choice.sensors, "sensor")
+    if reader.input:
+        role |= dict.fromkeys(reader.input.topics, "input")
+        role[str(reader.input.steering_topic)] = "steering"
     return [
         Entry(name, t.type, t.count, t.count / (bag.duration or np.inf), role.get(name, "steering"))
         for name, t in sorted(bag.topics.items())

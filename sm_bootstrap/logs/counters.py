@@ -27,7 +27,10 @@ def wrap_period(jump: float, low: float, high: float, pace: float) -> float | No
         rest = abs(period - abs(jump))
         if (unsigned or signed) and rest < abs(jump) and rest <= max(2 * pace, period / 32):
             return period
-    return None
+    # A counter of ticks may have wrapped before it was turned into radians.
+    period = math.tau * 2.0 ** round(math.log2(abs(jump) / math.tau)) if 0 < abs(jump) < 1e12 else 0
+    is_signed = max(-low, high) <= 0.501 * period
+    return period if is_signed and abs(period - abs(jump)) <= 2 * pace < period / 20 else None
 
 
 def wrap_note(name: str, period: float) -> str:
@@ -82,13 +85,18 @@ def counter_steps(readings: Array) -> tuple[Array, float | None]:
         if period := wrap_period(steps[row], low, high, pace):
             found = period
             steps[row] -= math.copysign(period, steps[row])
-    moves = np.abs(steps[steps != 0])
+    return without_leaps(steps), found
+
+
+def without_leaps(steps: Array) -> Array:
+    """With NaN for each step that is far larger than the usual ones and than its neighbours."""
+    steps, moves = steps.copy(), np.abs(steps[steps != 0])
     if len(moves) >= _SETTLED:
         padded = np.append(steps, 0)
         for row in np.flatnonzero(np.abs(steps) > _LEAP * np.percentile(moves, 95, method="lower")):
             if not any(_continues(padded[row], padded[row + side]) for side in (-1, 1)):
                 steps[row] = np.nan
-    return steps, found
+    return steps
 
 
 def _jumps(readings: Array) -> tuple[Array, Array, float]:

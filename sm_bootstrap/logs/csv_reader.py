@@ -10,9 +10,11 @@ import numpy as np
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.logs import details
-from sm_bootstrap.logs.counters import continuous_level, counter_steps, is_running_total, wrap_note
+from sm_bootstrap.logs import details, names
+from sm_bootstrap.logs.counters import continuous_level, wrap_note
+from sm_bootstrap.logs.csv_inputs import Plan, is_motor_column, motor_groups, plan_inputs, remarks
 from sm_bootstrap.logs.csv_scans import with_declared_scan
+from sm_bootstrap.logs.increments import filled_in, increments, pose_steps
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
 from sm_bootstrap.logs.table import Table
@@ -22,8 +24,10 @@ from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
 _TIME_NAMES = ("t", "time", "stamp", "timestamp", "%time", "__time")
 #: The end of a column's name that gives a unit of time: ``Time (s)``, ``t [ms]``, ``stamp_ns``.
 _TIME_UNIT = re.compile(r"[ _(\[]+(s|secs?|seconds|ms|us|µs|ns)[)\]]?$", re.IGNORECASE)
+_INDEX = re.compile("index|seq|row|unnamed: 0", re.IGNORECASE)
 #: Seconds. No rate holds for so long, so such times are likely in another unit.
 _LONG_ROW = 5.0
+_MOST_LEVELS = 8
 _PER_SECOND = {"ns": 1e9, "us": 1e6, "µs": 1e6, "ms": 1e3}
 
 
@@ -41,11 +45,14 @@ class Roles:
 
     @property
     def used(self) -> list[str]:
-        return [name for names in vars(self).values() for name in names]
+        return [name for columns in vars(self).values() for name in columns]
 
 
 def read_csv(path: Path, options: LogOptions) -> Chain:
-    table = Table(path)
+    return read_table(Table(path), options)[0]
+
+
+def read_table(table: Table, options: LogOptions) -> tuple[Chain, Roles]:
     stored, options = stored_details(table, options)
     roles = assign_roles(table, options)
     if not roles.inputs or not roles.sensors:
@@ -55,21 +62,32 @@ def read_csv(path: Path, options: LogOptions) -> Chain:
             if getattr(options, what)
             else f"no column starts with {prefix}"
         )
-        raise InputError(f"{cause}; give --{what} from among: {listed(table.names)}")
+        free = [name for name in table.names if name not in roles.used and table.is_numeric(name)]
+        advice = f"give --{what} from among: {listed(free)}" if free else "no other holds numbers"
+        raise InputError(f"{cause}; {advice}")
     check_size(inputs=len(roles.inputs), channels=len(roles.sensors))
 
-    edges = np.cumsum([len(names) for names in vars(roles).values()])
-    values = dict(zip(vars(roles), np.hsplit(table.read(roles.used), edges[:-1]), strict=True))
-    notes = table.notes
-    unused = set(table.names) - {*roles.used, ""}
-    if unused := {name for name in unused if not (stored and details.is_stored(name))}:
-        notes.append(f"Columns not used: {listed(n for n in table.names if n in unused)}.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        chain = with_declared_scan(_chain(roles, values, options, notes), options)
+    groups, steering = ([roles.inputs], []) if stored else _undeclared(table, roles, options)
+    wanted = list(dict.fromkeys([*roles.used, *steering, *(n for g in groups for n in g)]))
+    numbers = table.read(wanted)
+    columns, notes = dict(zip(wanted, numbers.T, strict=True)), table.notes
+    place = {name: k for k, name in enumerate(wanted)}
+    samples = numbers.take([place[name] for name in roles.sensors], axis=1)
+    with np.errstate(all="ignore"):
+        plan = Plan(roles.inputs, [options.input_kind or "increment"] * len(roles.inputs), None)
+        if not stored and (steering or len(groups) > 1 or not options.input_kind):
+            plan = _planned(roles, columns, samples, groups, steering, options)
+            roles = _with_plan(roles, plan)
+            notes += [] if options.input_kind else remarks(plan, columns)
+            notes += [f"{plan.steering} was taken for the steering."] * bool(plan.steering)
+        unused = set(table.names) - {*roles.used, ""}
+        if unused := {name for name in unused if not (stored and details.is_stored(name))}:
+            notes.append(f"Columns not used: {listed(n for n in table.names if n in unused)}.")
+        chain = with_declared_scan(_chain(roles, columns, samples, plan.kinds, notes), options)
         if stored:
             chain = details.with_details(chain, stored, table, _starting("s_", table))
             chain = tidied(on_nearest_rows(chain))
-        return with_scan_sensors(replace(chain, notes=tuple(dict.fromkeys(chain.notes))))
+    return with_scan_sensors(replace(chain, notes=tuple(dict.fromkeys(chain.notes)))), roles
 
 
 def stored_details(table: Table, options: LogOptions) -> tuple[dict[str, Any], LogOptions]:
@@ -97,16 +115,21 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
 
     with_unit = (name for name in table.names if _TIME_UNIT.sub("", name).lower() in _TIME_NAMES)
     time, steering = chosen("time") or standard(*_TIME_NAMES, *with_unit), chosen("steering")
-    inputs = [name for name in chosen("inputs") or _starting("u_", table) if name not in steering]
+    inputs = chosen("inputs") or _starting("u_", table)
+    is_guessed = not inputs
+    if is_guessed:
+        inputs = next(iter(_groups(table, [*time, *steering, *chosen("sensors")])), [])
+    inputs = [name for name in inputs if name not in steering]
     twins = [f"{'C' if name[0] == 'U' else 'c'}_{name[2:]}" for name in inputs]
     scheduled = [found for twin in twins for found in standard(twin, twin.lower())]
     if len(scheduled) < len(inputs) or set(scheduled) & set(inputs):
         scheduled = []
     roles = Roles(time, inputs, scheduled, steering, standard("blocked"), standard("segment"), [])
     sensors = chosen("sensors") or _starting("s_", table)
-    if options.inputs and not sensors:
+    if inputs and (options.inputs or is_guessed) and not sensors:
         # An unused motor column, or odometry, would pass for a sensor that confirms any motion.
         others = [name for name in table.names if not re.search("(?i)^[uc]_|odom", name)]
+        others = [name for name in others if not (is_motor_column(name) or _INDEX.fullmatch(name))]
         sensors = [name for name in others if table.is_numeric(name)]
     taken = set(roles.used)
     return replace(roles, sensors=[name for name in sensors if name not in taken])
@@ -116,23 +139,72 @@ def _starting(prefix: str, table: Table) -> list[str]:
     return [name for name in table.names if name.lower().startswith(prefix)]
 
 
-def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: list[str]) -> Chain:
-    kind = options.input_kind or "increment"
+def _groups(table: Table, taken: list[str]) -> list[list[str]]:
+    return motor_groups([n for n in table.names if n not in taken and table.is_numeric(n)])
+
+
+def _undeclared(
+    table: Table, roles: Roles, options: LogOptions
+) -> tuple[list[list[str]], list[str]]:
+    """The groups of columns that may be the input, and the columns that may steer."""
+    groups = [roles.inputs]
+    if not options.inputs and not _starting("u_", table):
+        groups = _groups(table, [name for name in roles.used if name not in roles.inputs])
+    if roles.steering:
+        return groups, []
+    taken = {*roles.used, *(name for group in groups for name in group)}
+    spare = [n for n in table.names if n not in taken and n[:2].lower() not in ("u_", "c_", "s_")]
+    named = [name for name in [*roles.inputs, *spare] if names.STEERING.search(name)]
+    unnamed = spare if len(roles.inputs) == 1 else []
+    return groups, [name for name in named or unnamed[:_MOST_LEVELS] if table.is_numeric(name)]
+
+
+def _planned(
+    roles: Roles,
+    columns: dict[str, Array],
+    samples: Array,
+    groups: list[list[str]],
+    steering: list[str],
+    options: LogOptions,
+) -> Plan:
+    sensors_only = replace(roles, inputs=[], scheduled=[])
+    seen = with_declared_scan(_chain(sensors_only, columns, samples, [], []), options)
+    times = _seconds(columns[roles.time[0]], roles.time[0], []) if roles.time else None
+    return plan_inputs(seen, columns, groups, steering, options.input_kind, times)
+
+
+def _with_plan(roles: Roles, plan: Plan) -> Roles:
+    twins = dict(zip(roles.inputs, roles.scheduled, strict=False))
+    has_twins = plan.kinds[0] != "pose" and twins.keys() >= set(plan.inputs)
+    return replace(
+        roles,
+        inputs=plan.inputs,
+        scheduled=[twins[name] for name in plan.inputs] if has_twins else [],
+        steering=[plan.steering] if plan.steering else roles.steering,
+    )
+
+
+def _chain(
+    roles: Roles, columns: dict[str, Array], samples: Array, kinds: list[str], notes: list[str]
+) -> Chain:
+    values = {
+        role: np.array([columns[name] for name in its]).reshape(len(its), len(samples)).T
+        for role, its in vars(roles).items()
+        if role != "sensors"
+    } | {"sensors": samples}
     times = _seconds(values["time"][:, 0], roles.time[0], notes) if roles.time else None
-    if kind == "rate" and times is not None:
+    if "rate" in kinds and times is not None:
         times = _times_of_rates(times, values, notes)
-    inputs = _increments(values["inputs"], roles.inputs, kind, times, notes)
-    columns = zip(roles.inputs, values["inputs"].T, strict=True)
-    if not options.input_kind and (totals := [n for n, v in columns if is_running_total(v)]):
-        notes.append(
-            f"The values of {listed(totals)} were read as the motion of each row, but look like "
-            "running totals. If they are, give --input-kind cumulative."
-        )
+    axes = pose_steps(values["inputs"], times, notes) if "pose" in kinds else {}
+    if axes:
+        inputs = np.column_stack(list(axes.values()))
+    else:
+        inputs = increments(values["inputs"], roles.inputs, kinds, times, notes)
 
     breaks = {"an input that is blank, not finite or restarted": ~np.isfinite(inputs).all(axis=1)}
     starts = np.zeros(len(inputs), bool)
     if roles.segment:
-        starts[1:] = np.diff(_filled_in(values["segment"][:, 0], roles.segment[0], hold=True)) != 0
+        starts[1:] = np.diff(filled_in(values["segment"][:, 0], roles.segment[0], hold=True)) != 0
     if times is not None:
         gaps, breaks["a clock that steps back"] = discontinuities(times)
         if not roles.segment:
@@ -149,21 +221,22 @@ def _chain(roles: Roles, values: dict[str, Array], options: LogOptions, notes: l
         inputs[doubled] = 0
 
     scheduled = blocked = steering = None
-    if roles.scheduled:
-        scheduled = _increments(values["scheduled"], roles.scheduled, kind, times, [])
+    if roles.scheduled and not axes:
+        scheduled = increments(values["scheduled"], roles.scheduled, kinds, times, [])
         scheduled = np.where(np.isfinite(scheduled), scheduled, inputs)
         blocked = _cut_short(inputs, scheduled)
     if roles.blocked:
         blocked = np.nan_to_num(values["blocked"][:, 0]) != 0
     if roles.steering:
-        level = _filled_in(values["steering"][:, 0], roles.steering[0], hold=True)
+        level = filled_in(values["steering"][:, 0], roles.steering[0], hold=True)
         steering, period = continuous_level(level)
         if period:
             notes.append(wrap_note(roles.steering[0], period))
     return Chain(
         inputs=inputs,
-        samples=np.ascontiguousarray(values["sensors"]),
-        input_names=tuple(roles.inputs),
+        samples=samples,
+        input_names=tuple(axes or roles.inputs),
+        input_axes={axis: axis for axis in axes},
         channel_names=tuple(roles.sensors),
         times=None if times is None else rising(times, np.flatnonzero(starts)),
         scheduled=scheduled,
@@ -195,19 +268,8 @@ def _doubled(times: Array, values: dict[str, Array]) -> Array:
     return rows if same else rows[:0]
 
 
-def _filled_in(column: Array, name: str, hold: bool = False) -> Array:
-    """A column whose blanks are interpolated, or hold the value before them."""
-    known = np.flatnonzero(np.isfinite(column))
-    if not len(known):
-        raise InputError(f"the column {name!r} has no numbers in it")
-    rows = np.arange(len(column))
-    if hold:
-        return column[known[np.maximum(np.searchsorted(known, rows, side="right") - 1, 0)]]
-    return np.interp(rows, known, column[known])
-
-
 def _seconds(column: Array, name: str, notes: list[str]) -> Array:
-    times = _filled_in(column, name)
+    times = filled_in(column, name)
     if (named := _TIME_UNIT.search(name)) and named[1].lower() in _PER_SECOND:
         return times / _PER_SECOND[named[1].lower()]
     # Only a count from 1970 shows its unit: in seconds it would lie thousands of years ahead.
@@ -216,40 +278,6 @@ def _seconds(column: Array, name: str, notes: list[str]) -> Array:
             notes.append(f"{name} was read as {unit}seconds since 1970.")
             return times / per_second
     return times
-
-
-def _increments(
-    values: Array, names: list[str], kind: str, times: Array | None, notes: list[str]
-) -> Array:
-    """The motion since the row before, for each input; NaN where that cannot be known."""
-    steps = np.empty(values.shape)
-    for k, (name, column) in enumerate(zip(names, values.T, strict=True)):
-        known = np.isfinite(column)
-        if not known.any():
-            raise InputError(f"the column {name!r} has no numbers in it")
-        if kind == "cumulative":
-            between, period = counter_steps(column[known])
-            if period:
-                notes.append(wrap_note(name, period))
-            steps[:, k] = _spread(between, known, times)
-        elif kind == "rate":
-            if times is None:
-                raise InputError("--input-kind rate needs a time column; name it with --time")
-            steps[:, k] = _filled_in(column, name) * np.diff(times, prepend=times[0]).clip(0)
-        elif np.isnan(column).mean() > 0.05:
-            # So many blanks are no accident: sensors have rows of their own between the motors'.
-            notes.append(f"Each value of {name} was spread over the blank rows before it.")
-            steps[:, k] = _spread(column[known], known, times)
-        else:
-            steps[:, k] = column
-    return steps
-
-
-def _spread(steps: Array, known: Array, times: Array | None) -> Array:
-    """Share each step among the rows since the step before, in proportion to their time."""
-    weights = np.ones(len(known)) if times is None else np.diff(times, prepend=times[0]).clip(1e-9)
-    owner = np.cumsum(known) - known
-    return np.append(steps, 0)[owner] * (weights / np.bincount(owner, weights)[owner])
 
 
 def _cut_short(inputs: Array, scheduled: Array) -> Array | None:

@@ -1,4 +1,4 @@
-"""The options that declare columns of a CSV file to be the beams of a range scanner."""
+"""The options that declare channels to be the beams of a range scanner."""
 
 import math
 from dataclasses import replace
@@ -40,7 +40,11 @@ def with_declared_scan(chain: Chain, options: LogOptions) -> Chain:
             _check_metres(ranges)
         ranges *= METRES_PER_UNIT[options.scan_unit or "m"]
         step = (last - first) / (len(beams) - 1)
-        scans = (Scan("scan", tuple(beams), first, step, upside_down=options.upside_down),)
+        scan = Scan("scan", tuple(beams), first, step, upside_down=options.upside_down)
+        if old := next((one for one in scans if one.channels == scan.channels), None):
+            flipped = old.upside_down if scan.upside_down is None else scan.upside_down
+            scan = replace(old, angle_min=first, angle_increment=step, upside_down=flipped)
+        scans = (*(one for one in scans if not set(one.channels) & set(beams)), scan)
     samples = chain.samples.copy()
     samples[:, columns] = ranges
     return replace(chain, samples=samples, scans=scans)

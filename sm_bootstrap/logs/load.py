@@ -23,11 +23,11 @@ def load_log(path: str | Path, **options: Any) -> Chain:
     with _naming(path) as file:
         if _is_bag(file):
             # Imported late: rosbags takes longer to import than a CSV file takes to read.
-            from sm_bootstrap.logs.bags.reader import read_bag
+            from sm_bootstrap.logs.bags.reader import BagReader
             from sm_bootstrap.logs.bags.storage import Bag
 
             with Bag(file, items(settings.msg)) as bag:
-                chain, files = read_bag(bag, settings), bag.files
+                chain, files = BagReader(bag, settings).read(), bag.files
         else:
             chain, files = read_csv(file, settings), [file]
         chain = trimmed(chain, settings.start, settings.end)

@@ -77,7 +77,9 @@ def with_scan_sensors(chain: Chain) -> Chain:
     """Add a sensor, stamped as its rows are, for each scan that has none."""
     sensors = list(chain.sensors)
     for scan in chain.scans:
-        if not any(one.kind == "scan" and one.channels == scan.channels for one in sensors):
+        if same := next((one for one in sensors if one.channels == scan.channels), None):
+            sensors[sensors.index(same)] = replace(same, kind="scan")
+        else:
             blank = np.isnan(chain.samples[:, chain.columns(scan.channels)]).all(axis=1)
             rows = np.flatnonzero(~blank)
             times = rows.astype(float) if chain.times is None else chain.times[rows]

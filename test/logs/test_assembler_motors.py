@@ -47,6 +47,7 @@ def test_joints_match_by_name_whatever_their_order_or_publisher():
         (0, 4096, 1000),
         (-math.pi, math.tau, 1),
         (0, math.tau, 1),
+        (-4 * math.pi, 8 * math.pi, 1),
     ],
 )
 def test_counters_wrap_in_either_direction(low, period, gain):

@@ -29,6 +29,7 @@ from drives import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mcap.writer import CompressionType, IndexType, Writer
 from rosbags.typesys import get_types_from_msg
 
 from sm_bootstrap.errors import InputError
@@ -82,7 +83,7 @@ def test_a_bag_gives_the_chain_of_its_live_topics(bag, storage, compression):
         ("joints odom commands", "/joints"),
         ("odom commands", "/odom"),
         ("idle odom", "/odom"),
-        ("idle commands", "/cmd_vel"),
+        ("idle commands", "/dead_reckoning"),
     ],
 )
 def test_feedback_is_preferred_and_nothing_derived_from_it_is_a_sensor(bag, present, chosen):
@@ -101,7 +102,7 @@ def test_feedback_is_preferred_and_nothing_derived_from_it_is_a_sensor(bag, pres
     found = roles(bag(*(streams[name] for name in present.split()), lidar(), *others))
     used = {name: role for name, role in found.items() if not role.startswith("unused")}
     assert used == {chosen: "input", "/scan": "sensor", "/light": "sensor"}
-    assert "lidar's mount" in found["/tf"]
+    assert "read for mounts" in found["/tf"]
 
 
 def test_a_pose_that_is_only_integrated_odometry_is_no_sensor(bag):
@@ -195,13 +196,14 @@ def test_types_that_the_bag_does_not_define_are_skipped(bag):
     with closing(sqlite3.connect(path / "bag.db3")) as database, database:
         database.execute("DELETE FROM message_definitions")
     chain = load_log(path)
-    assert "Not used (the bag does not define its type): /smell." in chain.notes
+    assert chain.notes[2].startswith("Not used (the bag does not define its type): /smell.")
     assert_same(chain, assemble(in_order(motor(), lidar())))
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
-def test_a_bag_without_its_metadata_is_read(bag, storage):
-    path = bag(motor(), lidar(), storage=storage)
+@pytest.mark.parametrize("compression", [None, "FILE", "MESSAGE"])
+def test_a_bag_without_its_metadata_is_read(bag, storage, compression):
+    path = bag(motor(), lidar(), storage=storage, compression=compression)
     whole = load_log(path)
     (path / "metadata.yaml").unlink()
     assert_same(load_log(path), whole)
@@ -220,6 +222,29 @@ def test_a_bag_cut_short_gives_what_is_whole(tmp_path, storage, compression):
     assert_same(chain, whole.between(0, len(chain)))
     assert "cut short" in chain.notes[2]
     assert chain.notes[3].startswith("The bag gave")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_mcap_stream_is_read_whole_although_padded_and_out_of_order(tmp_path, chunked):
+    events = in_order(motor(), lidar())
+    with (tmp_path / "log.mcap").open("wb") as file:
+        writer = Writer(
+            file, compression=CompressionType.NONE, index_types=IndexType.NONE, use_chunking=chunked
+        )
+        writer.start("ros2")
+        channels = {}
+        for k in range(len(events)):
+            topic, message, received = events[k ^ 3]
+            kind = message.__msgtype__
+            if topic not in channels:
+                schema = writer.register_schema(kind, "ros2msg", b"")
+                channels[topic] = writer.register_channel(topic, "cdr", schema)
+            data = bytes(STORE.serialize_cdr(message, kind)) + bytes(k % 5)
+            writer.add_message(channels[topic], round(received * 1e9), data, 0)
+        writer.finish()
+    chain = load_log(tmp_path / "log.mcap")
+    assert_same(chain, assemble(events))
+    assert len(chain.notes) == 2
 
 
 def test_a_bag_split_over_files_is_one_chain(tmp_path):

@@ -82,12 +82,14 @@ def test_a_time_column_may_name_its_unit(load, name, half):
     assert (chain.times.tolist(), chain.channel_names) == ([0, 0.5], ("x",))
 
 
-def test_totals_that_are_read_as_increments_are_pointed_out(load):
+def test_totals_are_found_by_their_shape_where_the_sensors_cannot_tell(load):
     steps = 1 + np.sin(np.arange(100) / 5)
-    columns = {"u_a": steps.cumsum(), "u_b": steps, "s_x": steps}
-    (note,) = load(columns).notes
-    assert "of u_a were" in note and "--input-kind cumulative" in note
-    assert load(columns, input_kind="increment").notes == ()
+    columns = {"u_a": steps.cumsum(), "u_b": steps, "s_x": np.ones(100)}
+    chain = load(columns)
+    np.testing.assert_allclose(chain.inputs[1:], np.column_stack([steps, steps])[1:])
+    assert "of u_a were" in chain.notes[0] and "--input-kind increment" in chain.notes[0]
+    chain = load(columns, input_kind="increment")
+    assert (chain.notes, chain.inputs[-1, 0]) == ((), columns["u_a"][-1])
 
 
 @pytest.mark.parametrize(
@@ -202,12 +204,13 @@ def test_the_command_line_options_are_those_of_load_log(load):
 
 
 def test_real_csv_recordings_keep_every_row_in_one_segment(recordings):
-    raw = {"inputs": "traction_ticks", "steering": "steering_ticks", "input_kind": "cumulative"}
     files = [f for f in (recordings / "logs").glob("*.csv") if ".truth" not in f.name]
     assert files
     for file in files:
-        chain = load_log(file, **(raw if "raw" in file.name else {}))
+        chain = load_log(file)
         assert (len(chain), chain.starts) == (len(file.read_text().splitlines()) - 1, (0,)), file
+        assert (chain.steering is not None) == ("tricycle" in file.name)
+        assert any("were read as" in note for note in chain.notes) == ("raw" in file.name)
         if chain.steering is not None:
             assert np.abs(chain.steering).max() < 8192 / 3
             assert np.abs(chain.inputs).max() < 50_000

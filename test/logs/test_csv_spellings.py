@@ -68,7 +68,7 @@ def test_what_a_spreadsheet_saves_gives_the_clean_result(load, text):
         ("", "header"),
         ("t,u_a,s_x\n", "header"),
         ("1,2,3\n4,5,6\n", "header"),
-        ("t,a,s_x\n0,1,2\n", "give --inputs from among: t, a, s_x"),
+        ("t,a,s_x\n0,1,2\n", "give --inputs from among: a"),
         ("t,u_a,x\n0,1,2\n", "give --sensors"),
         ("u_a,s_x,s_x\n0,1,2\n", "'s_x' more than once"),
         ("u_a,s_x\n,1\n,2\n", "'u_a' has no numbers"),

@@ -1,85 +1,69 @@
-"""Which topics of a bag are its motor input, and which are sensors of the world."""
+"""Which topics of a bag may be its motor input, and which are sensors of the world."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
 
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.logs import names
+from sm_bootstrap.logs.bags.candidates import Candidate, Rank, candidate_of, propose, rank_of
 from sm_bootstrap.logs.bags.derived import is_integrated
 from sm_bootstrap.logs.bags.storage import Bag, Topic
 from sm_bootstrap.logs.options import LogOptions, fits, items, listed, select
 from sm_bootstrap.logs.topics.assembler import Assembler
-from sm_bootstrap.logs.topics.inputs import Inputs
-from sm_bootstrap.logs.topics.messages import frame_of, numbers
-from sm_bootstrap.logs.topics.motors import COMMAND_TOPIC, COUNTER_TOPIC, MotorReader
+from sm_bootstrap.logs.topics.messages import POSE_TYPES, frame_of
 from sm_bootstrap.logs.topics.sensors import sensor_reader
 
-_MOTOR_NAME = re.compile(
-    r"odom|wheel|motor|joint|drive|steer|(?<![a-z])vel(?!od)|speed|rpm|pwm|goal|plan"
-)
-_UNMEASURED_POSE = re.compile(f"odom|goal|{COMMAND_TOPIC.pattern}")
-_TRUTH_NAME = re.compile("truth|mocap|vicon|optitrack|vrpn|qualisys|world")
-_SEEN_NAME = re.compile(
-    "vis|vio|(?<![a-z])[vl]i?o(?![a-z])|cam|zed|t265|lidar|laser|scan|icp|rf2o|slam|gps"
-)
-_MOTOR_KINDS = re.compile("JointState|Twist|Ackermann|Joy|TF|tf|Trajectory|Controller|Path")
+MOTOR_KINDS = re.compile("JointState|Twist|Ackermann|Odometry")
+_PLAN_KINDS = re.compile("Joy|Trajectory|Controller|Path")
 _OTHER_KINDS = re.compile(
     "Log|Event|Diagnostic|Clock|CameraInfo|Grid|Map|map|^Marker|Battery|Status|Statistics|Config"
-    "|Feedback|Goal|Polygon|PoseArray|Particle|TimeReference|Compressed|Bool"
+    "|Feedback|Goal|Polygon|PoseArray|Particle|TimeReference|Compressed|Bool|String"
 )
-_ARRAY_KINDS = re.compile(r"(Float|U?Int)\d+(MultiArray)?$")
 _FEWEST_MESSAGES = 5
+UNDEFINED = "the bag does not define its type"
 
 
 @dataclass
 class Choice:
-    """The topics to read, as the assembler takes them, and why each other one is left out."""
+    """The topics to read, and why each other one is left out."""
 
-    inputs: list[str] = field(default_factory=list)
+    #: The accounts of the motion, best first. Only the first few may be the input.
+    candidates: list[Candidate] = field(default_factory=list)
+    contenders: int = 0
     sensors: list[str] = field(default_factory=list)
-    steering: str | None = None
-    steering_topic: str | None = None
-    input_kind: str | None = None
-    #: Further accounts of the motion, each written like ``inputs``.
-    others: list[list[str]] = field(default_factory=list)
     unused: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
     #: Bytes that one row of samples takes.
     row_size: int = 0
 
-    @property
-    def input_topics(self) -> list[str]:
-        return list(dict.fromkeys(spec.partition(":")[0] for spec in self.inputs))
-
-    def assembler(self, sensors: list[str], **settings: Any) -> Assembler:
-        return Assembler(
-            self.inputs,
-            sensors,
-            steering=self.steering,
-            steering_topic=self.steering_topic,
-            input_kind=self.input_kind,
-            others=[Inputs(specs) for specs in self.others],
-            **settings,
-        )
-
 
 def choose(bag: Bag, options: LogOptions) -> Choice:
-    choice = Choice(steering=options.steering, input_kind=options.input_kind)
-    if options.steering and any(fits(name, options.steering) for name in bag.topics):
-        choice.steering, choice.steering_topic = None, _named(bag, options.steering)[0]
-    for item in items(options.inputs):
-        topics, colon, fields = item.partition(":")
-        choice.inputs += [topic + colon + fields for topic in _named(bag, topics)]
-    choice.inputs = choice.inputs or _motor_topics(bag, choice)
-    choice.inputs = [_wheels_only(bag, spec, choice) for spec in choice.inputs]
-
-    choice.sensors = _named(bag, options.sensors)
-    if both := set(choice.sensors) & set(choice.input_topics):
+    choice = Choice(sensors=_named(bag, options.sensors, _SENSED))
+    given = _given(bag, options)
+    if both := set(choice.sensors) & set(given.topics if given else ()):
         raise InputError(f"{min(both)} cannot be both the motor input and a sensor")
+    steering_topics = [name for name in bag.topics if fits(name, options.steering or "\0")]
+    steering_topic = _named(bag, steering_topics[:1], ())[0] if steering_topics else None
+    taken = {*choice.sensors, *(given.topics if given else ()), steering_topic}
+    wholes = {topic.within[0] for topic in bag.topics.values() if topic.within}
+    free = [t for t in bag.topics.values() if t.name not in taken and t.name not in wholes]
+
+    proposed = propose(bag, free, options.input_kind)
+    anchor = [*filter(None, [given]), *proposed][:1]
+    strangers = _other_robots(bag, anchor[0].topics[0], [*anchor, *proposed]) if anchor else ()
+    choice.unused = {t.name: "another robot's" for t in free if _is_under(t.name, strangers)}
+    proposed = [one for one in proposed if one.topics[0] not in choice.unused]
+    likely = [one for one in proposed if one.rank < Rank.OBSERVED_POSES]
+    contenders = [given] if given else likely or _last_resorts(bag, proposed)
+    choice.contenders = len(contenders)
+    choice.candidates = [_with_options(one, options, steering_topic) for one in contenders]
+    choice.candidates += likely if given else []
+
+    accounts = {topic for one in choice.candidates for topic in one.topics}
     for topic in sorted(bag.topics.values(), key=lambda topic: (len(topic.name), topic.name)):
-        if topic.name not in (*choice.input_topics, *choice.sensors, choice.steering_topic):
+        if topic.name in accounts:
+            choice.unused[topic.name] = "derived from the motors"
+        elif topic.name not in taken and topic.name not in choice.unused:
             reason = "not named by --sensors" if options.sensors else _objection(bag, topic, choice)
             if reason:
                 choice.unused[topic.name] = reason
@@ -88,10 +72,6 @@ def choose(bag: Bag, options: LogOptions) -> Choice:
     if not options.sensors:
         _prefer_scans(bag, choice)
     _order(bag, choice)
-    for topic in bag.topics.values():
-        is_account = topic.kind in ("JointState", "Odometry", "Twist", "TwistStamped")
-        if is_account and topic.name in choice.unused and _moves(bag, topic.name, Choice()):
-            choice.others.append([_wheels_only(bag, topic.name, Choice())])
     return choice
 
 
@@ -99,165 +79,121 @@ def described(topics: list[Topic]) -> str:
     return listed((f"{topic.name} ({topic.kind})" for topic in topics), 30)
 
 
-def _named(bag: Bag, selection: Any) -> list[str]:
+_DRIVEN = (Rank.ODOMETRY, Rank.FUSED_ODOMETRY, Rank.POSES, Rank.OBSERVED_POSES)
+_SENSED = _DRIVEN[::-1]
+
+
+def _named(bag: Bag, selection: object, ranks: tuple[Rank, ...]) -> list[str]:
+    """A topic that holds several poses, such as /tf, stands for the one whose rank comes first."""
     present = [topic for topic in bag.topics.values() if topic.count]
     try:
-        names = select(selection, [topic.name for topic in present], "topic")
+        chosen = select(items(selection), [topic.name for topic in present], "topic")
     except InputError:
         raise InputError(
             f"no messages on {listed(items(selection))}; the bag has: {described(present)}"
         ) from None
-    for name in names:
-        if _first(bag, name) is None:
-            raise InputError(f"the bag does not define {name}'s type, {bag.topics[name].type}")
-    return names
+    for k, name in enumerate(chosen):
+        if not bag.head(name, 1):
+            cause = "cannot be decoded"
+            if not bag.defines(name):
+                cause = f"has the type {bag.topics[name].type}; give its definition with --msg"
+            raise InputError(f"{name} {cause}")
+        parts = [t for t in present if t.within and t.within[0] == name]
+        ranked = [
+            part.name for rank in (*ranks, None) for part in parts if rank_of(bag, part) == rank
+        ]
+        if bag.topics[name].is_tf and not ranked:
+            raise InputError(f"{name} holds no pose of a frame that travels")
+        chosen[k] = ranked[0] if ranked else name
+    return list(dict.fromkeys(chosen))
 
 
-def _messages(bag: Bag, topic: str) -> Iterator[Any]:
-    return (message for _, _, message in bag.messages([topic]))
+def _given(bag: Bag, options: LogOptions) -> Candidate | None:
+    specs = []
+    for item in items(options.inputs):
+        topics, colon, fields = item.partition(":")
+        specs += [topic + colon + fields for topic in _named(bag, topics, _DRIVEN)]
+    return candidate_of(bag, specs, Rank.JOINTS) if specs else None
 
 
-def _first(bag: Bag, topic: str) -> Any:
-    return next(_messages(bag, topic), None)
+def _with_options(one: Candidate, options: LogOptions, steering_topic: str | None) -> Candidate:
+    steering = None if steering_topic else options.steering or one.steering
+    kind = None if options.input_kind == "pose" else options.input_kind or one.kind
+    left_out = tuple(name for name in one.left_out if not fits(name, steering or ""))
+    return replace(
+        one, kind=kind, steering=steering, steering_topic=steering_topic, left_out=left_out
+    )
 
 
-def _motor_topics(bag: Bag, choice: Choice) -> list[str]:
-    """Feedback before commands, and the wheels themselves before what is computed from them."""
-
-    def rank(topic: Topic) -> int | None:
-        name = topic.name.lower()
-        is_command = bool(COMMAND_TOPIC.search(name))
-        if topic.kind == "JointState":
-            return 6 if is_command else 0
-        if topic.kind == "Odometry":
-            return (
-                None
-                if _TRUTH_NAME.search(name)
-                else 8
-                if _SEEN_NAME.search(name)
-                else 2
-                if "filter" in name
-                else 1
-            )
-        if topic.kind.startswith("Twist"):
-            return 5 if is_command else 4
-        if _ARRAY_KINDS.match(topic.kind) and topic.name != choice.steering_topic:
-            is_motor = _names_motor(name) and not _is_passive(name)
-            return None if not is_motor else 7 if is_command else 3
-        return None
-
-    ranked = [(r, t) for t in bag.topics.values() if (r := rank(t)) is not None and t.count > 1]
-    ranked.sort(key=lambda pair: (pair[0], len(pair[1].name), pair[1].name))
-    for place, topic in ranked:
-        if _moves(bag, topic.name, choice):
-            peers = [peer for rank, peer in ranked if rank == place and peer.kind == topic.kind]
-            return _with_other_wheels(bag, topic, peers)
-    return [topic.name for _, topic in ranked[:1]]
+def _last_resorts(bag: Bag, proposed: list[Candidate]) -> list[Candidate]:
+    """Topics that are named like no motor's, if something else is certain to be a sensor."""
+    has_sensor = any(t.count and _is_sensor_type(t) for t in bag.topics.values())
+    numbers = [one for one in proposed if one.rank == Rank.ANY_NUMBERS]
+    return (numbers or proposed[:1]) if has_sensor else []
 
 
-def _moves(bag: Bag, topic: str, choice: Choice) -> bool:
-    """A joint_state_publisher without a source sends zeros for ever, and is no feedback."""
-    reader = None
-    for message in _messages(bag, topic):
-        reader = reader or MotorReader(topic, message, choice.input_kind)
-        steps = reader.read(message, 1.0)
-        if any(abs(step) > 0 and not _is_passive(name) for name, step in steps.items()):
-            return True
-    return False
+def _is_sensor_type(topic: Topic) -> bool:
+    is_other = MOTOR_KINDS.search(topic.kind) or _OTHER_KINDS.search(topic.kind)
+    return topic.type.startswith("sensor_msgs/") and not is_other and topic.kind != "Joy"
 
 
-def _names_motor(topic: str) -> bool:
-    return any(words.search(topic) for words in (_MOTOR_NAME, COMMAND_TOPIC, COUNTER_TOPIC))
+def _namespace(topic: str) -> str:
+    parts = topic.strip("/").split("/")
+    return parts[0] if len(parts) > 1 else ""
 
 
-def _is_passive(joint: str) -> bool:
-    return bool(re.search("cast[eo]r|steer|swivel", joint.lower()))
+def _other_robots(bag: Bag, ours: str, candidates: list[Candidate]) -> set[str]:
+    """A robot's namespace holds both motors and sensors."""
+    driven = {_namespace(c.topics[0]) for c in candidates if c.rank < Rank.OBSERVED_POSES}
+    robots = driven & {_namespace(t.name) for t in bag.topics.values() if _is_sensor_type(t)} - {""}
+    return robots - {_namespace(ours)} if _namespace(ours) in robots else set()
 
 
-def _joints(bag: Bag, topic: str) -> list[str]:
-    names = (name for message in islice(_messages(bag, topic), 200) for name in message.name)
-    return list(dict.fromkeys(names))
-
-
-def _with_other_wheels(bag: Bag, topic: Topic, peers: list[Topic]) -> list[str]:
-    """Some drivers give each wheel a topic of its own."""
-    if topic.kind == "JointState":
-        joints = {peer.name: set(_joints(bag, peer.name)) for peer in peers}
-        chosen: list[str] = []
-        for name in sorted(joints, key=lambda name: -len(joints[name])):
-            if not any(joints[name] & joints[other] for other in chosen):
-                chosen.append(name)
-        if topic.name not in chosen:
-            return [topic.name]
-        driven = [name for name in chosen if any("wheel" in j.lower() for j in joints[name])]
-        return sorted(driven or chosen)
-    if _ARRAY_KINDS.match(topic.kind) and "Array" not in topic.kind:
-        return sorted(peer.name for peer in peers)
-    return [topic.name]
-
-
-def _wheels_only(bag: Bag, spec: str, choice: Choice) -> str:
-    """Leave out the casters, arms and heads that share a JointState topic with the wheels."""
-    if ":" in spec or bag.topics[spec].kind != "JointState":
-        return spec
-    joints = [j for j in _joints(bag, spec) if not (choice.steering and fits(j, choice.steering))]
-    active = [joint for joint in joints if not _is_passive(joint)] or joints
-    wheels = [joint for joint in active if "wheel" in joint.lower()] or active
-    if others := [joint for joint in joints if joint not in wheels]:
-        choice.notes.append(
-            f"Joints not taken for wheels: {listed(others)}. Name a steering joint with"
-            f" --steering, and other joints with --inputs {spec}:A,B."
-        )
-        return f"{spec}:{','.join(sorted(wheels))}"
-    return spec
+def _is_under(topic: str, namespaces: set[str] | tuple[()]) -> bool:
+    return any(f"/{namespace}/" in f"/{topic}" for namespace in namespaces)
 
 
 def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
     """Why a topic is not taken for a sensor of the world, if it is not."""
-    name = topic.name.lower()
-    is_truth = bool(_TRUTH_NAME.search(name) or _SEEN_NAME.search(name))
-    sees_world = topic.type.startswith("sensor_msgs/") or is_truth
-    if topic.is_tf:
-        return "frames, read only for a lidar's mount"
-    if _MOTOR_KINDS.search(topic.kind) or (topic.kind == "Odometry" and not is_truth):
-        return "derived from the motors"
+    if topic.is_tf or topic.name.endswith("robot_description"):
+        return "frames, read for mounts and poses"
+    if any(other.within and other.within[0] == topic.name for other in bag.topics.values()):
+        return "shared, and read as one topic for each publisher"
     if topic.count < _FEWEST_MESSAGES:
         return "too few messages"
     if _OTHER_KINDS.search(topic.kind):
         return "not a sensor of the world" if "Compressed" not in topic.kind else "compressed"
-    if (message := _first(bag, topic.name)) is None:
-        return "the bag does not define its type"
-    is_pose = any("_axis." in path or path == ".cos" for path in _paths(topic, message))
-    if ("odom" in frame_of(message) and not is_truth) or (
-        _names_motor(name)
-        and not sees_world
-        and not (is_pose and not _UNMEASURED_POSE.search(name))
-    ):
+    if not (head := bag.head(topic.name, 1)):
+        return "cannot be decoded" if bag.defines(topic.name) else UNDEFINED
+    if _is_derived(bag, topic, frame_of(head[0])):
         return "derived from the motors"
     try:
         if not _width(bag, topic.name):
             return "no numbers in it"
     except (ValueError, TypeError) as error:
         return str(error)
-    is_truth |= bool(_TRUTH_NAME.search(frame_of(message)))
-    if is_pose and not is_truth and choice.inputs:
-        odometry = [t.name for t in bag.topics.values() if t.kind == "Odometry"]
-        sources = [choice, *(Choice([name]) for name in odometry if not _TRUTH_NAME.search(name))]
-        pairings = (source.assembler([topic.name], shortest_step=0.09) for source in sources)
+    if topic.kind in POSE_TYPES and not names.TRUTH.search(f"{topic.name} {frame_of(head[0])}"):
+        sources = (one for one in choice.candidates if one.rank <= Rank.POSES and not one.is_plain)
+        pairings = (Assembler(one.inputs(), [topic.name], shortest_step=0.09) for one in sources)
         if any(is_integrated(bag, assembler) for assembler in pairings):
             return "only integrated odometry"
     return None
 
 
-def _paths(topic: Topic, message: Any) -> list[str]:
-    has_pose = re.match("Pose|Transform|Odometry", topic.kind)
-    return list(numbers(message)) if has_pose else []
+def _is_derived(bag: Bag, topic: Topic, frame: str) -> bool:
+    if topic.kind in POSE_TYPES:
+        return rank_of(bag, topic) in _DRIVEN[:-1] or bool(names.PLAN.search(topic.name))
+    if MOTOR_KINDS.search(topic.kind) or _PLAN_KINDS.search(topic.kind) or "odom" in frame:
+        return True
+    sees_world = topic.type.startswith("sensor_msgs/") or names.TRUTH.search(topic.name)
+    is_named = names.MOTOR.search(topic.name) or names.PLAN.search(topic.name)
+    return not sees_world and bool(is_named)
 
 
 def _width(bag: Bag, topic: str) -> int:
     """Channels in the first messages; a detector may well start with nothing in view."""
     reader = None
-    for k, message in enumerate(islice(_messages(bag, topic), 500)):
+    for k, (_, _, message) in enumerate(islice(bag.messages([topic]), 500)):
         reader = reader or sensor_reader(topic, message)
         reader.read(message)
         if reader.names and k >= 2:
@@ -270,7 +206,7 @@ def _prefer_scans(bag: Bag, choice: Choice) -> None:
     frames: dict[str, str] = {}
     for name in choice.sensors:
         if bag.topics[name].kind == "LaserScan":
-            original = frames.setdefault(frame_of(_first(bag, name)) or name, name)
+            original = frames.setdefault(frame_of(bag.head(name, 1)[0]) or name, name)
             if original != name:
                 choice.unused[name] = f"the same scanner as {original}"
     for name in choice.sensors:

@@ -9,11 +9,18 @@ from typing import Any
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.counters import wrap_note
-from sm_bootstrap.logs.topics.clocks import Clock, TimeLine
+from sm_bootstrap.logs.topics.clocks import Clock, Tick, TimeLine
 from sm_bootstrap.logs.topics.devices import Device
 from sm_bootstrap.logs.topics.frames import Frames
 from sm_bootstrap.logs.topics.inputs import Inputs
-from sm_bootstrap.logs.topics.messages import child_frame, frame_of, header_stamp, type_name
+from sm_bootstrap.logs.topics.lessons import Lessons, Observer
+from sm_bootstrap.logs.topics.messages import (
+    child_frame,
+    frame_of,
+    header_stamp,
+    seconds,
+    type_name,
+)
 from sm_bootstrap.logs.topics.pairing import Pairing, Row
 from sm_bootstrap.logs.topics.tabulate import finished, tabulate
 from sm_bootstrap.logs.topics.tracks import Reading, Readings
@@ -29,35 +36,39 @@ class Assembler:
 
     ``inputs`` are topics, each optionally with the joints or axes wanted: ``"/odom:vx,wz"``. The
     first of ``sensors`` sets the rows' times, at least ``shortest_step`` seconds apart; without
-    sensors each input message gives a row. ``steering`` is a joint or field of an input topic, or
-    ``steering_topic`` is a topic of its own. ``others`` are further accounts of the motion. No
+    sensors each input message gives a row. ``steering`` is a joint or field of an input topic;
+    ``Inputs`` can say more. ``time`` is ``"header"`` or ``"receive"`` to use only that clock.
+    ``others`` are further accounts of the motion. No
     sensor keeps more than one reading in ``shortest_reading`` seconds. Time and memory per message
     are constant.
     """
 
     def __init__(
         self,
-        inputs: Sequence[str],
+        inputs: Sequence[str] | Inputs,
         sensors: Sequence[str],
         *,
         steering: str | None = None,
-        steering_topic: str | None = None,
         input_kind: str | None = None,
         others: Sequence[Inputs] = (),
         vouched: Collection[str] = (),
         frames: Frames | None = None,
+        lessons: Lessons | None = None,
         shortest_step: float = 0.0,
         shortest_reading: float = 0.0,
         patience: float = 0.5,
-        use_stamps: bool = True,
+        time: str | None = None,
     ) -> None:
         self._notes: dict[str, None] = {}
-        self.inputs = Inputs(inputs, input_kind, steering, steering_topic)
+        self.inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs, input_kind, steering)
         self._sensor_topics = list(sensors)
         #: The topics without which there is no row.
         self._essential = list(dict.fromkeys([*self.inputs.topics, *sensors[:1]]))
-        self._topics = {*self._essential, *sensors, *filter(None, [steering_topic])}
-        self._timing, self._use_stamps = (shortest_step, patience), use_stamps
+        self._topics = {*self._essential, *sensors, *filter(None, [self.inputs.steering_topic])}
+        self._timing, self._time = (shortest_step, patience), time
+        # In lock-step a message that is left out would be waited for for ever.
+        self._observer = Observer(lessons or Lessons(), self._note, patience < math.inf)
+        self._tick: Tick | None = None
         self._others, self._vouched, self._shortest_reading = others, vouched, shortest_reading
         self._other_topics = {topic for other in others for topic in other.topics}
         #: For each sensor topic, its devices by their frames.
@@ -76,6 +87,10 @@ class Assembler:
                 self._frames.add_transforms(message, topic.endswith("_static"))
             elif topic.endswith("robot_description"):
                 self._frames.add_description(message.data)
+            elif type_name(message) == "Clock" and self._time != "receive":
+                self._tick = seconds(message.clock), received
+                if self._line:
+                    self._line.tick(*self._tick)
             is_read = topic in self._topics or topic in self._other_topics
             return self._add(topic, message, received) if is_read else []
         except (ValueError, TypeError, AttributeError) as error:
@@ -109,12 +124,22 @@ class Assembler:
         chain = replace(chain, notes=self.notes)
         return finished(chain, self.inputs.named) if whole else chain
 
+    def lessons(self) -> Lessons:
+        """What a second reading of the same messages should know from the start."""
+        if self._time or not self._line:
+            return self._observer.lessons([], "", False)
+        trusted = {topic for (topic, _), clock in self._clocks.items() if clock.trusted}
+        is_guessed = not self._line.is_apart and self._line.follows_stamps
+        return self._observer.lessons(trusted, self._reference, is_guessed)
+
     def _note(self, sentence: str) -> None:
         self._notes[sentence] = None
 
     def _start(self) -> None:
         """Forget all times. They are compared afresh once the essential topics have spoken."""
         self._line: TimeLine | None = None
+        #: The first essential topic that has stamps.
+        self._reference = ""
         self._firsts: dict[str, tuple[float | None, float]] = {}
         self._pairing = Pairing("".join(self._sensor_topics[:1]), *self._timing)
         self._pairing.sensors = {topic: Readings() for topic in self._sensor_topics[1:]}
@@ -136,7 +161,10 @@ class Assembler:
 
     def _add(self, topic: str, message: Any, received: float) -> list[Row]:
         self._heard.add(topic)
-        stamp = header_stamp(message) if self._use_stamps else None
+        if self._observer.is_placeholder(topic, message):
+            return []
+        stamp = None if self._time == "receive" else header_stamp(message)
+        stamp = stamp and self._observer.corrected(topic, stamp, received)
         key = topic, _publisher(message)
         clock = self._clocks.get(key) or self._clocks.setdefault(key, Clock())
         rows = []
@@ -162,9 +190,13 @@ class Assembler:
             self._firsts.setdefault(topic, (stamp, received))
             if not all(name in self._firsts for name in self._essential):
                 return rows
-            self._line = TimeLine([self._firsts[name] for name in self._essential])
-            if self._line.offset:
-                self._note("Header stamps are far from receive time, but agree, so they are used.")
+            firsts = [self._firsts[name] for name in self._essential]
+            self._reference = next((n for n in self._essential if self._firsts[n][0]), "")
+            if self._time == "header":
+                firsts = [first for first in firsts if first[0]][:1]
+            self._line = TimeLine(firsts, self._tick, self._observer.given.simulated)
+            if self._line.is_apart and not self._time:
+                self._note("Header stamps keep a time of their own, but agree, so they are used.")
         while self._backlog:
             self._place(self._line, *self._backlog.popleft())
         return rows + self._pairing.rows(received)
@@ -179,8 +211,10 @@ class Assembler:
         clock: Clock,
     ) -> None:
         """Put a message on the time line and hand it to the pairing."""
+        if self._time == "header":
+            clock.trusted = True
         time = line.time(clock, stamp, received)
-        if stamp and clock.trusted and topic == self._essential[0]:
+        if stamp and clock.trusted and topic == self._reference:
             line.follow(stamp, received)
         elif stamp is not None and clock.count and (clock.erratic or not clock.trusted):
             fault = "zero" if not stamp else "erratic" if clock.erratic else "on another clock"

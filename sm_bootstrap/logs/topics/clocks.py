@@ -1,13 +1,19 @@
 """One time line for all topics: header stamps where they can be believed, else receive time."""
 
+import math
 from dataclasses import dataclass
 
 from sm_bootstrap.logs.timing import GAP_INTERVALS
 
 #: Clocks that differ by less than this many seconds are one clock seen through some latency.
 SAME_CLOCK = 1.0
+#: Stamps within 2 s, and some latency, of the time line are kept: calibration finds their offset.
+BELIEVED = 2.3
 #: A stamp less than this far behind the last is a message out of order, not a clock that was set.
 _JITTER = 0.25
+
+#: A time on some clock, and when it was received.
+Tick = tuple[float, float]
 
 
 @dataclass
@@ -70,28 +76,63 @@ class TimeLine:
     simulator or in a replay, because they carry no transport delay.
     """
 
-    def __init__(self, firsts: list[tuple[float | None, float]]) -> None:
-        """``firsts`` has the stamp and receive time of the first motor and sensor messages."""
-        stamped = [(stamp, stamp - received) for stamp, received in firsts if stamp]
-        self.follows_stamps = len(stamped) == len(firsts) and any(
-            max(column) - min(column) < limit
-            for column, limit in zip(zip(*stamped, strict=True), (1e-6, SAME_CLOCK), strict=True)
+    def __init__(
+        self, firsts: list[tuple[float | None, float]], tick: Tick | None, simulated: bool
+    ) -> None:
+        """``firsts`` has the stamp and receive time of the first motor and sensor messages.
+
+        ``tick`` is the latest of ``/clock``. ``simulated`` says that stamps do not keep real time.
+        """
+        stamped = [(stamp, received) for stamp, received in firsts if stamp]
+        stamps, offsets = [s for s, _ in stamped], [s - received for s, received in stamped]
+        agree = bool(stamped) and (
+            max(stamps) - min(stamps) < 1e-6 or max(offsets) - min(offsets) < BELIEVED
         )
-        self._firsts = {stamp for stamp, _ in stamped} if self.follows_stamps else set()
-        #: Header time less receive time, where the two are different clocks.
-        self.offset = 0.0
+        # A message without a header has no clock of its own to disagree with.
+        self.follows_stamps = agree and all(stamp != 0 for stamp, _ in firsts)
+        self._firsts = set(stamps) if self.follows_stamps else set()
+        #: Whether the line has left receive time, and whether it is ``/clock`` that leads it.
+        self.is_apart, self._is_ticked = simulated and self.follows_stamps, False
+        self._origin = self._anchor = stamped[0] if self.follows_stamps else (0.0, 0.0)
+        self._rate, self._reach = 1.0, math.inf
         if self.follows_stamps:
-            self.follow(stamped[0][0], stamped[0][0] - stamped[0][1])
+            self.follow(*stamped[0])
+        if tick and any(abs(stamp - tick[0]) < BELIEVED for stamp in stamps):
+            self._origin = self._anchor = tick
+            self.is_apart = self._is_ticked = True
 
     def follow(self, stamp: float, received: float) -> None:
         """Keep up with a clock that runs at its own rate."""
-        if self.follows_stamps and (self.offset or abs(stamp - received) > SAME_CLOCK):
-            self.offset = stamp - received
+        if self.follows_stamps and not self._is_ticked:
+            self.is_apart |= abs(stamp - received) > BELIEVED
+            self._move(stamp, received)
+
+    def tick(self, time: float, received: float) -> None:
+        """A simulator's clock, which leads from the moment that it is seen to be ours."""
+        if not self._is_ticked and abs(time - self.expected(received)) < BELIEVED:
+            self._origin = self._anchor = time, received
+            self.is_apart = self._is_ticked = True
+        if self._is_ticked:
+            self._move(time, received)
+
+    def expected(self, received: float) -> float:
+        """The time on the line at which a message was received."""
+        if not self.is_apart:
+            return received
+        return self._anchor[0] + min(self._rate * (received - self._anchor[1]), self._reach)
 
     def time(self, clock: Clock, stamp: float | None, received: float) -> float:
-        expected = received + self.offset
+        expected = self.expected(received)
         if not stamp or clock.erratic:
             return expected
         if clock.trusted is None:
-            clock.trusted = stamp in self._firsts or abs(stamp - expected) < SAME_CLOCK
+            clock.trusted = stamp in self._firsts or abs(stamp - expected) < BELIEVED
         return stamp if clock.trusted else expected
+
+    def _move(self, time: float, received: float) -> None:
+        step, self._anchor = time - self._anchor[0], (time, received)
+        if received - self._origin[1] > 1:
+            self._rate = (time - self._origin[0]) / (received - self._origin[1])
+        if self._is_ticked and step > 0:
+            # A simulator that is paused must not be overtaken.
+            self._reach = step

@@ -72,6 +72,10 @@ class Frames:
             frames.append(link.parent)
         return frames
 
+    def is_fixed(self, frame: str) -> bool:
+        """Whether a frame belongs to the world: named so, as are all above it."""
+        return all(_FIXED_FRAME.search(name.lower()) for name in self.lineage(frame))
+
     def mount(self, frame: str) -> Mount | None:
         """The frame's pose in the base, if rigid links join the two."""
         if frame not in self._mounts:
@@ -97,7 +101,7 @@ class Frames:
 
     def _top(self, frame: str) -> str:
         """The highest frame above this one that still travels with the robot."""
-        on_robot = [name for name in self.lineage(frame)[1:] if not _is_fixed(name, self.links)]
+        on_robot = [name for name in self.lineage(frame)[1:] if not self.is_fixed(name)]
         return on_robot[-1] if on_robot else frame
 
     def _pose(self, frame: str, base: str) -> Mount | None:
@@ -112,15 +116,6 @@ class Frames:
 
 def is_base(frame: str) -> bool:
     return frame.rpartition("/")[2] in _BASES
-
-
-def _is_fixed(frame: str, links: dict[str, Link]) -> bool:
-    """Whether a frame belongs to the world: named so, as are all above it."""
-    for _ in range(len(links) + 1):
-        if not _FIXED_FRAME.search(frame.lower()) or frame not in links:
-            break
-        frame = links[frame].parent
-    return bool(_FIXED_FRAME.search(frame.lower()))
 
 
 def _differ(one: Place, other: Place) -> bool:

@@ -25,6 +25,7 @@ class Inputs:
         kind: str | None = None,
         steering: str | None = None,
         steering_topic: str | None = None,
+        label: str = "",
     ) -> None:
         self._wanted: dict[str, list[str]] = {}
         for spec in specs:
@@ -33,9 +34,9 @@ class Inputs:
         self.topics = list(self._wanted)
         if not self.topics:
             raise InputError("no input topic was given")
-        self.source = ",".join(self.topics)
+        self.source = label or ",".join(self.topics)
         self._kind = kind
-        self._steering, self._steering_topic = steering, steering_topic
+        self._steering, self.steering_topic = steering, steering_topic
         self.steering_name = steering or (steering_topic and steering_topic.strip("/"))
         wanted = [name for names in self._wanted.values() for name in names]
         #: The inputs that were asked for by name: they keep their order, and stay even if zero.
@@ -66,7 +67,7 @@ class Inputs:
         return any(reader.commanded for reader in self._readers.values())
 
     def has(self, name: str) -> bool:
-        return any(_is(field, name) for field in self.fields)
+        return any(is_field(field, name) for field in self.fields)
 
     def restart(self) -> None:
         """Send what follows to new tracks."""
@@ -79,7 +80,7 @@ class Inputs:
         return reader is not None and (reader.held or self._kind == "increment")
 
     def add(self, topic: str, message: Any, clock: Clock, interval: float, after_gap: bool) -> None:
-        if topic == self._steering_topic:
+        if topic == self.steering_topic:
             levels = list(numbers(message).values())
             if len(levels) != 1:
                 raise InputError(f"a steering topic must hold one number, not {len(levels)}")
@@ -88,6 +89,8 @@ class Inputs:
             return
         if topic not in self._readers:
             self._readers[topic] = MotorReader(topic, message, self._kind)
+        if not self._readers[topic].follows(message):
+            return
         reader, fields, tracks = self._readers[topic], self._fields[topic], self.tracks
         # Drivers time out when a stream of commands stops, but hold one that is sent now and then.
         streaming = clock.count > 10 and clock.usual < 0.25
@@ -102,7 +105,7 @@ class Inputs:
                 track.add_step(clock.time, value, after_gap)
         if self._steering:
             for field, level in reader.levels(message).items():
-                if _is(field, self._steering):
+                if is_field(field, self._steering):
                     self._steer(clock.time, level)
 
     def wraps(self) -> dict[str, float]:
@@ -119,8 +122,10 @@ class Inputs:
         wanted = self._wanted[topic]
         name: str | None = field
         if wanted:
-            name = next((w if w in self.named else field for w in wanted if _is(field, w)), None)
-        if self._steering and _is(field, self._steering):
+            name = next(
+                (w if w in self.named else field for w in wanted if is_field(field, w)), None
+            )
+        if self._steering and is_field(field, self._steering):
             name = None
         if name and self._readers[topic].has_axes:
             if name in self.axes:
@@ -131,6 +136,6 @@ class Inputs:
         return name
 
 
-def _is(field: str, pattern: str) -> bool:
+def is_field(field: str, pattern: str) -> bool:
     """A field goes by its whole name, or by the end of its path."""
     return field == pattern or fits(field, pattern) or field.endswith("." + pattern)

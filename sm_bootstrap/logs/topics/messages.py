@@ -32,9 +32,13 @@ def type_name(message: Any) -> str:
     return type(message).__name__.rpartition("__")[2]
 
 
+def seconds(time: Any) -> float:
+    return float(time.sec + 1e-9 * time.nanosec)
+
+
 def header_stamp(message: Any) -> float | None:
     header = getattr(message, "header", None)
-    return None if header is None else header.stamp.sec + 1e-9 * header.stamp.nanosec
+    return None if header is None else seconds(header.stamp)
 
 
 def frame_of(message: Any) -> str:

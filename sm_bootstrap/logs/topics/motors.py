@@ -1,23 +1,23 @@
 """Motor messages as named inputs: steps that were made, or rates that hold from now on."""
 
 import math
-import re
 from typing import Any
 
+from sm_bootstrap.logs import names
 from sm_bootstrap.logs.counters import Counter
 from sm_bootstrap.logs.topics.messages import (
-    Quaternion,
-    Vector,
+    POSE_TYPES,
+    Place,
+    child_frame,
     cross,
+    frame_of,
     numbers,
+    place_of,
     rotated,
     type_name,
-    unit_quaternion,
 )
 
 AXES = ("vx", "vy", "vz", "wx", "wy", "wz")
-COMMAND_TOPIC = re.compile("cmd|command|setpoint|target|desired", re.IGNORECASE)
-COUNTER_TOPIC = re.compile("(?<!s)tick|encoder|count|(wheel|joint|motor).*pos", re.IGNORECASE)
 
 
 class Feedback:
@@ -48,14 +48,18 @@ class MotorReader:
 
     def __init__(self, topic: str, message: Any, kind: str | None) -> None:
         self.type = type_name(message)
-        self.has_axes = self.type == "Odometry" or self.type.startswith("Twist")
+        self._is_pose = self.type in POSE_TYPES
+        self._frames = frame_of(message), child_frame(message)
+        self.has_axes = self._is_pose or self.type.startswith("Twist")
         self._label = topic.strip("/")
-        is_command = bool(COMMAND_TOPIC.search(topic))
+        is_command = bool(names.COMMAND.search(topic))
         if kind is None and self.type == "JointState":
             kind = "rate" if is_command and len(message.velocity) else None
-        elif kind is None and self.type != "Odometry":
-            counts = COUNTER_TOPIC.search(topic) and not self.has_axes
+        elif kind is None and not self._is_pose:
+            counts = names.COUNTER.search(topic) and not self.has_axes
             kind = "cumulative" if counts else "rate"
+        elif self._is_pose and self.type != "Odometry":
+            kind = None
         self._kind = kind
         self.held = kind == "rate" and (is_command or self.type not in ("JointState", "Odometry"))
         self.commanded = self.held or is_command
@@ -63,16 +67,23 @@ class MotorReader:
         self._feedback: dict[str, Feedback] = {}
         self._odometer = Odometer()
 
+    def follows(self, message: Any) -> bool:
+        """Poses in other frames are another publisher's, and no step leads to them."""
+        return not self._is_pose or (frame_of(message), child_frame(message)) == self._frames
+
     def levels(self, message: Any) -> dict[str, float]:
         """The message's numbers by input name, as they stand in it."""
         if self.type == "JointState":
             return dict(zip(message.name, message.position, strict=False))
         if self.has_axes:
             return dict(zip(AXES, _twist(message), strict=True))
-        return {self._label + path: value for path, value in numbers(message).items()}
+        # Where each wheel sends the same message on one topic, the frame says which it is.
+        frame = frame_of(message)
+        label = self._label if frame == self._frames[0] else f"{self._label}.{frame}"
+        return {label + path: value for path, value in numbers(message).items()}
 
     def read(self, message: Any, interval: float) -> dict[str, float]:
-        if self.type == "Odometry" and self._kind != "rate":
+        if self._is_pose and self._kind != "rate":
             return dict(zip(AXES, self._odometer.step(message, interval), strict=True))
         values = self.levels(message)
         if self.type == "JointState":
@@ -109,27 +120,31 @@ class MotorReader:
 
 
 class Odometer:
-    """Body-frame steps from the poses of an Odometry topic, or from its twist if they are empty."""
+    """Body-frame steps from the poses of a topic, or from its twist where they are empty."""
 
     def __init__(self) -> None:
-        self._pose: tuple[Vector, Quaternion] | None = None
-        self._feedback = Feedback()
+        self._pose: Place | None = None
+        self._travel, self._turn = Feedback(), Feedback()
         self._active = [False] * 6
         self._has_twist = False
         self._speed = 0.0
 
     def step(self, message: Any, interval: float) -> list[float]:
-        twist, pose = _twist(message), message.pose.pose
-        now = (pose.position.x, pose.position.y, pose.position.z), unit_quaternion(pose.orientation)
+        twist, now = _twist(message), place_of(message)
         if not math.isfinite(sum(now[0]) + sum(now[1])):
             self._pose = None
-            return [rate * interval for rate in twist]
+            return [rate * interval if hasattr(message, "twist") else math.nan for rate in twist]
         before, self._pose = self._pose or now, now
         step = [0.0] * 6 if before == now else pose_step(before, now)
         has_rate = any(twist)
-        uses_rate = self._feedback.uses_rate(any(step), has_rate)
-        if uses_rate is not False:
-            return [rate * interval if uses_rate else math.nan for rate in twist]
+        # Some drivers give a heading but no position, and some the reverse.
+        parts = (self._travel, slice(3)), (self._turn, slice(3, 6))
+        for (feedback, part), was, it in zip(parts, before, now, strict=True):
+            uses_rate = feedback.uses_rate(was != it, any(twist[part]))
+            if uses_rate is None:
+                return [math.nan] * 6
+            if uses_rate:
+                step[part] = [rate * interval for rate in twist[part]]
 
         size = max(map(abs, step))
         self._speed = max(self._speed, *map(abs, twist))
@@ -141,12 +156,15 @@ class Odometer:
         # poses. The twist says which components are real; without one, only size can.
         self._has_twist |= has_rate
         trace = 1e-4 + abs(step[0] * step[5])
-        signs = twist if self._has_twist else [abs(x) > trace for x in step]
+        signs = [abs(x) > trace for x in step]
+        if self._has_twist:
+            # Some leave the turn rate out of the twist, though the heading turns.
+            signs = [*map(bool, twist[:5]), bool(twist[5]) or signs[5]]
         self._active = [was or bool(sign) for was, sign in zip(self._active, signs, strict=True)]
         return [x if active else 0.0 for x, active in zip(step, self._active, strict=True)]
 
 
-def pose_step(before: tuple[Vector, Quaternion], after: tuple[Vector, Quaternion]) -> list[float]:
+def pose_step(before: Place, after: Place) -> list[float]:
     """The SE(3) logarithm of the motion between two poses, in plain floats for speed."""
     (p, (x, y, z, w)), (q, (a, b, c, d)) = before, after
     shift = rotated((-x, -y, -z, w), (q[0] - p[0], q[1] - p[1], q[2] - p[2]))
@@ -168,5 +186,7 @@ def pose_step(before: tuple[Vector, Quaternion], after: tuple[Vector, Quaternion
 def _twist(message: Any) -> list[float]:
     while hasattr(message, "twist"):
         message = message.twist
+    if not hasattr(message, "linear"):
+        return [0.0] * 6
     v, w = message.linear, message.angular
     return [v.x, v.y, v.z, w.x, w.y, w.z]
