@@ -35,9 +35,9 @@ _WINDOW_SECONDS = 10.0
 
 
 def score_recording(path: Path) -> dict[str, Any]:
-    """Calibrate with no options but ``steering``, and compare with what is known."""
+    """Calibrate with no options, and compare with what is known."""
     start = time.perf_counter()
-    chain = load_log(path, steering="steer") if path.stem == "mocap_tricycle" else load_log(path)
+    chain = load_log(path)
     model = calibrate(chain)
     seconds = time.perf_counter() - start
     turning = slice(model.parent.space, None)

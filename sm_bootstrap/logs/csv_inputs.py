@@ -142,7 +142,10 @@ def _readings(columns: dict[str, Array], times: Array | None) -> list[list[str]]
         readings.insert(1 if is_smooth else 0, mixed)
     if len(columns) == 3 and _as_pose(list(columns)):
         # The differences of a pose are in the world's frame, and so are no inputs.
-        is_likely = all(_roughness(x) < _SMOOTH for x in _in_pose_order(columns).T[:2])
+        poses = _in_pose_order(columns)
+        if np.isfinite(poses.sum(axis=1)).any() and "vy" not in pose_steps(poses, times, []):
+            return [["pose"] * 3]  # nothing else keeps its steps in line with its heading
+        is_likely = not any(name[:2].lower() == "u_" for name in columns)
         return [[kind] * 3 for kind in (["pose", *plain] if is_likely else [*plain, "pose"])]
     return readings
 

@@ -67,6 +67,13 @@ def test_odometry_may_be_poses(load, names, unit):
     assert_inputs(chain, BODY, 2e-3, start=0)
 
 
+def test_a_short_log_of_poses_needs_no_evidence(load):
+    times = EVEN[:240:2]
+    columns = dict(zip(("odom_x", "odom_y", "odom_theta"), at(PATH, times).T, strict=True))
+    chain = load(columns | {"t": times, "lux": 0 * times})
+    np.testing.assert_allclose(chain.steps, steps(BODY, times), atol=1e-3)
+
+
 def test_poses_under_any_name_can_be_declared_and_may_restart(load):
     poses = np.r_[at(PATH, EVEN[:300]), at(PATH, EVEN[300:]) + np.array([5, 0, 0])]
     columns = {"t": EVEN, **dict(zip("pqr", poses.T, strict=True)), **tracked(EVEN)}

@@ -26,7 +26,7 @@ def test_text_json_and_report_show_the_structure(cli, tmp_path):
 
 
 def test_a_log_that_cannot_be_used_still_has_its_contents_listed(cli, tmp_path):
-    (tmp_path / "raw.csv").write_text("ticks,reading\n1,2\n3,4\n")
+    (tmp_path / "raw.csv").write_text("first,reading\n1,2\n3,4\n")
     result = cli("inspect", "raw.csv")
     assert result.returncode == 2 and len(result.stderr.splitlines()) == 1
-    assert "ticks" in result.stdout and "reading" in result.stdout
+    assert "first" in result.stdout and "reading" in result.stdout
