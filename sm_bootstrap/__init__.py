@@ -15,7 +15,7 @@ _HOMES = {
     "SE2": "groups",
     "SE3": "groups",
     "Strategy": "agents.strategy",
-    "calibrate": "bootstrap.calibrate",
+    "calibrate": "calibration.calibrate",
     "classify": "bootstrap.classifier",
     "describe": "bootstrap.description",
     "hypothesis_set": "bootstrap.hypotheses",

@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from sm_bootstrap.agents.recorder import Recorder
 from sm_bootstrap.agents.settings import count
 from sm_bootstrap.agents.strategy import Body
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.classifier import Classifier, Hypotheses
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group

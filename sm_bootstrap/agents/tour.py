@@ -8,7 +8,7 @@ from sm_bootstrap.agents.patterns import SimpleAligned
 from sm_bootstrap.agents.recorder import Recorder
 from sm_bootstrap.agents.settings import count
 from sm_bootstrap.agents.strategy import Body
-from sm_bootstrap.bootstrap.calibrate import calibrate
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.navigation.correction import correct

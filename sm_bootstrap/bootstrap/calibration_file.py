@@ -9,11 +9,11 @@ import yaml
 from sm_bootstrap import __version__
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.records import model_from_record, model_record
-from sm_bootstrap.bootstrap.yaml_file import VERSION, reading
+from sm_bootstrap.bootstrap.yaml_file import reading
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.files import replacing
 
-FORMAT = "sm_bootstrap calibration"
+FORMAT, VERSION = "sm_bootstrap calibration", 2
 
 
 class _Dumper(yaml.SafeDumper):
@@ -49,7 +49,7 @@ def save_calibration(model: Model, path: str | Path) -> None:
 
 def load_calibration(path: str | Path) -> Model:
     """Read what ``save_calibration`` or ``sm-bootstrap calibrate -o`` wrote."""
-    with reading(path) as record:
+    with reading(path, VERSION) as record:
         if record.get("format") != FORMAT:
             raise InputError("it is not a calibration file")
         return model_from_record(record)

@@ -6,7 +6,7 @@ The translation rows have norm 1, and the last input that turns, turns left. Inp
 own axes, as those of a Twist do, get the frame closest to what they claim instead.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -28,20 +28,19 @@ def claimed(group: Group, inputs: tuple[str, ...], axes: Mapping[str, str]) -> A
     return matrix if matrix.any(axis=0).all() and matrix[: group.space].any() else None
 
 
-def restate(
-    group: Group, matrix: Array, covariance: Array, steps: Array, claim: Array | None = None
-) -> tuple[Array, Array]:
-    """The matrix in the convention, and its covariance with the freedom of the frame taken out.
+def stated(
+    group: Group, matrix: Array, moments: tuple[Array, Array, int], claim: Array | None = None
+) -> Array:
+    """The matrix in the convention.
 
-    ``steps`` are the inputs that the robot was driven with.
+    ``moments`` are the mean, the second moment and the number of the steps that were driven.
     """
     if claim is not None:
-        return _carried(lambda m: automorphism(m, claim) @ m, matrix, covariance)
-    mean, moment = steps.mean(axis=0), steps.T @ steps / len(steps)
-    return _carried(lambda m: _conventional(group, m, mean, moment), matrix, covariance)
+        return automorphism(matrix, claim) @ matrix
+    return _conventional(group, matrix, *moments)
 
 
-def back_and_forth(mean: float, mean_square: float, steps: float = np.inf) -> bool:
+def back_and_forth(mean: float, mean_square: float, steps: int) -> bool:
     """Whether steps along an axis cancel so nearly that they leave the front to chance."""
     return bool(abs(mean) < np.sqrt(mean_square) * np.clip(3 / np.sqrt(steps), 0.25, 0.5))
 
@@ -82,28 +81,14 @@ def _part_along(directions: Array, values: Array, cutoff: float) -> Array:
     return part.reshape(values.shape)
 
 
-def _carried(
-    change: Callable[[Array], Array], matrix: Array, covariance: Array
-) -> tuple[Array, Array]:
-    stated = change(matrix)
-    size = np.sqrt(np.diag(covariance).clip(0))
-    size = np.where(size > 0, size, 1)
-    variances, directions = np.linalg.eigh(covariance / np.outer(size, size))
-    errors = (size[:, None] * directions * np.sqrt(variances.clip(0))).T[variances > 1e-12]
-    small = 1e-4
-    moved = [change(matrix + small * error.reshape(matrix.shape)) - stated for error in errors]
-    spread = np.reshape(moved, (len(errors), matrix.size)) / small
-    return stated, spread.T @ spread
-
-
-def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Array:
+def _conventional(group: Group, matrix: Array, mean: Array, moment: Array, steps: int) -> Array:
     space = group.space
     matrix = matrix - origin_part(group, matrix)
     travel, turn = matrix[:space], matrix[space:]
     size = np.linalg.norm(travel)
     travel = travel / size if size > 1e-9 * np.linalg.norm(turn) else 0 * travel
 
-    ahead = _ahead(travel, mean, moment)
+    ahead = _ahead(travel, mean, moment, steps)
     others = [*_notable(travel).T, *((*travel.T, *_notable(turn).T) if space == 3 else ())]
     frame = _frame([*ahead, *others, *np.eye(space)])
     if space == 3:
@@ -114,7 +99,7 @@ def _conventional(group: Group, matrix: Array, mean: Array, moment: Array) -> Ar
     return np.vstack([frame @ travel, hand * turn])
 
 
-def _ahead(travel: Array, mean: Array, moment: Array) -> list[Array]:
+def _ahead(travel: Array, mean: Array, moment: Array, steps: int) -> list[Array]:
     """The main direction of travel, if one stands out."""
     power, directions = np.linalg.eigh(travel @ moment @ travel.T)
     if not power[-1] > _STANDS_OUT * abs(power[-2]):
@@ -122,7 +107,8 @@ def _ahead(travel: Array, mean: Array, moment: Array) -> list[Array]:
     ahead = directions[:, -1]
     # Forward is where the robot mostly went or, if it babbled, where positive inputs take it.
     net, gains = ahead @ travel @ mean, ahead @ travel
-    return [ahead * (positive_end(gains) if back_and_forth(net, power[-1]) else np.sign(net))]
+    babbled = back_and_forth(net, power[-1], steps)
+    return [ahead * (positive_end(gains) if babbled else np.sign(net))]
 
 
 def _notable(rows: Array) -> Array:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_bootstrap.bootstrap import drives
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.drives import Drive
-from sm_bootstrap.bootstrap.model import Model, Steering
-from sm_bootstrap.bootstrap.units import in_radians, radians_per_unit
+from sm_bootstrap.bootstrap.findings import findings
+from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.units import in_radians, mount_assumed, radians_per_unit
 
 _GROUPS = {
     "R": ("line", "The robot moves along one line and never turns."),
@@ -53,7 +55,9 @@ class Description:
 def describe(model: Model) -> Description:
     """Say how a robot moves, but no more than the verdict supports."""
     if model.verdict != "determined":
-        return Description("unknown", ("Too little of the motion is known to name the drive.",))
+        unnamed = "Too little of the motion is known to name the drive."
+        known = model.verdict == "partial" or model.parts
+        return Description("unknown", (unnamed, *(findings(model) if known else ())))
     drive = drives.recognise(model)
     kind: str
     if drive is not None:
@@ -213,10 +217,9 @@ def _asides(model: Model, drive: Drive | None) -> Iterator[str]:
     idle = [f"`{model.inputs[k]}`" for k in np.flatnonzero(~drives.moving(model))]
     if idle and model.steering is None:
         yield f"No effect was found for {_listed(idle)}."
-    if model.lag:
-        yield f"Motion {'lags' if model.lag > 0 else 'leads'} the input by {abs(model.lag):.2g} s."
     if model.lidar_pose is not None:
         yield _lidar(model.lidar_pose, drive.centre if drive else None)
+    yield from findings(model)
 
 
 def _lidar(pose: tuple[float, float, float], centre: tuple[float, float] | None) -> str:
@@ -246,6 +249,11 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
         yield f"The length unit is assumed, and is not metres; {option} fixes it."
     elif model.scale == "input":
         yield "Lengths are metres only as far as the input's own speeds are right."
+    if mount_assumed(model):
+        yield (
+            "The log does not say how the lidar is mounted, so it is assumed to be upright. If it "
+            "is upside down, left and right are swapped; --scan-mount settles that."
+        )
     if model.mirror == "assumed" and model.group in ("SE2", "SO2"):
         yield "Left and right are assumed, and may be the other way round; --turns-left fixes them."
     elif model.mirror == "assumed" and model.parent.space == 3:
@@ -253,7 +261,7 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
 
 
 def _knows_forward(model: Model) -> bool:
-    return "input" in (model.scale, model.mirror) or "drives_forward" in model.settings
+    return model.front != "assumed"
 
 
 def _measure(model: Model, drive: Drive, figure: Callable[[Drive], float]) -> tuple[float, float]:

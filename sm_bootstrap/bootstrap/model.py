@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.actuator import Actuator, Steering
 from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -14,47 +15,79 @@ from sm_bootstrap.groups import Group, group_named
 Verdict = Literal["determined", "partial", "undetermined"]
 
 #: What a length unit, a mirror or a front rests on: nothing, the user's word, the meaning of a
-#: Twist or Odometry input, or the geometry of a laser scan.
-Basis = Literal["assumed", "user", "input", "scan"]
+#: Twist or Odometry input, the geometry of a laser scan, or another sensor's declaration.
+Basis = Literal["assumed", "user", "input", "scan", "sensor"]
 
-#: The part of a steered robot that its other inputs drive.
-Driven = Literal["steered wheel", "fixed axle"]
+#: ``x y z roll pitch yaw`` in the body frame, with None for what motion cannot show.
+Placement = tuple[float | None, ...]
 
 
 @dataclass(frozen=True)
-class Steering:
-    """An input that sets the angle ``gain * level + offset`` of a steered wheel, in radians.
+class SensorFit:
+    """What was found about one sensor. None is a quantity that it lacks or nothing measured."""
 
-    Each other input ``u`` then drives two columns of the matrix: ``u cos`` and ``u sin`` of the
-    angle where the steered wheel is the driven one, ``u`` and ``u tan`` where the fixed axle is.
-    """
+    kind: str
+    used: bool
+    #: Why it was left out.
+    reason: str | None = None
+    mount: Placement | None = None
+    mount_std: Placement | None = None
+    #: Where TF or the robot's description puts it.
+    declared_mount: Placement | None = None
+    #: Its stamp minus the true time, on the clock of the motor feedback, in seconds.
+    time_offset: float | None = None
+    time_offset_std: float | None = None
+    #: Seconds that the offset gains per second; the offset is that of the middle of the log.
+    clock_drift: float | None = None
+    clock_drift_std: float | None = None
+    #: Logged over true: of its lengths if it has any, and else of its turns.
+    scale: float | None = None
+    scale_std: float | None = None
+    #: What a gyro reads at rest about the vertical, in its own units.
+    bias: float | None = None
+    bias_std: float | None = None
+    #: The turns that it shows when asked alone, over those of the calibration.
+    own_turn: float | None = None
+    own_turn_std: float | None = None
+    #: Seconds from a scan's first beam to its last; negative if the last is measured first.
+    sweep: float | None = None
+    #: A scan's declared span over its true one, where they differ.
+    angle_scale: float | None = None
+    #: Whether it shows turns the other way round than its declaration says.
+    mirrored: bool = False
 
-    input: str
-    driven: Driven
-    gain: float
-    offset: float
-    gain_std: float = 0.0
-    offset_std: float = 0.0
 
-    def columns(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
-        """The names of the columns that ``expand`` returns."""
-        pair = ("{0}*cos({1})", "{0}*sin({1})") if self._front else ("{0}", "{0}*tan({1})")
-        return tuple(form.format(name, self.input) for form in pair for name in inputs)
+@dataclass(frozen=True)
+class Stretch:
+    """Time that was left out, in the log's seconds."""
 
-    def expand(self, inputs: Array, level: Array) -> Array:
-        angle = (self.gain * level + self.offset)[:, None]
-        ahead, across = (np.cos(angle), np.sin(angle)) if self._front else (1.0, np.tan(angle))
-        return np.hstack([inputs * ahead, inputs * across])
+    start: float
+    end: float
+    reason: str
 
-    def drive(self, chain: Chain) -> Array:
-        """What the matrix multiplies in each row of a chain."""
-        if chain.steering is None:
-            raise InputError(f"the log has no steering input, but the model needs {self.input}")
-        return self.expand(chain.steps, chain.steering)
 
-    @property
-    def _front(self) -> bool:
-        return self.driven == "steered wheel"
+@dataclass(frozen=True)
+class Part:
+    """A stretch of the log with gains of its own, as multiples of the matrix' rows."""
+
+    start: float
+    end: float
+    turn: float
+    turn_std: float
+    travel: float | None = None
+    travel_std: float | None = None
+    #: The turn row itself.
+    turn_gains: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Account:
+    """How far off a robot's odometry or commands are: what they state over what it did."""
+
+    name: str
+    commanded: bool
+    turn: float | None
+    travel: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +127,15 @@ class Model:
     sources: tuple[Source, ...] = ()
     #: Which end of the robot the x axis points to.
     front: Basis = "assumed"
+    actuator: Actuator = field(default_factory=Actuator)
+    #: By topic, or by the names of a sensor's columns.
+    sensors: Mapping[str, SensorFit] = field(default_factory=dict)
+    excluded: tuple[Stretch, ...] = ()
+    #: Empty where one set of gains holds throughout.
+    parts: tuple[Part, ...] = ()
+    accounts: tuple[Account, ...] = ()
+    #: The time offset of the sensor at whose stamps a log's rows stand.
+    row_offset: float = 0.0
 
     @property
     def parent(self) -> Group:
@@ -108,22 +150,40 @@ class Model:
         return replace(self, notes=(*self.notes, *notes))
 
     def drive(self, chain: Chain) -> Array:
-        """What the matrix multiplies in each row of a chain, after lag and steering.
-
-        Inputs are matched by name. A log that names them otherwise is taken in its own order.
-        """
-        chain = chain.delayed(self.lag)
-        steps, names = chain.steps, chain.input_names
+        """What the matrix multiplies in each row of a chain, whose inputs are matched by name."""
+        if self.steering and chain.steering is None:
+            needed = self.steering.input
+            raise InputError(f"the log has no steering input, but the model needs {needed}")
+        steps = self._logged(chain)
+        if chain.times is not None:
+            durations = np.diff(chain.times, prepend=chain.times[0])
+            durations[list(chain.starts)] = 0
+            steps = self.actuator.respond(steps, durations)
         if self.steering:
-            steps, names = self.steering.drive(chain), self.steering.columns(names)
-        if len(names) != len(self.inputs):
+            steps = self.steering.expand(steps, np.asarray(chain.steering))
+        driven = Chain(steps, steps[:, :0], self.inputs, (), chain.times, starts=chain.starts)
+        return driven.delayed(self.lag + self.row_offset).steps
+
+    @property
+    def logged_inputs(self) -> tuple[str, ...]:
+        """The inputs as a log has them. Steering gives each of them two columns."""
+        if self.steering is None:
+            return self.inputs
+        first = self.inputs[: len(self.inputs) // 2]
+        return tuple(name.removesuffix(f"*cos({self.steering.input})") for name in first)
+
+    def _logged(self, chain: Chain) -> Array:
+        """A ``u_`` in front does not count, and a Twist leaves out the axes that stayed at zero."""
+        bare = (name.removeprefix("u_") for name in chain.input_names)
+        given = dict(zip(bare, chain.steps.T, strict=True))
+        needed = [name.removeprefix("u_") for name in self.logged_inputs]
+        idle = set(self.parent.axes) if chain.input_axes else set()
+        if given.keys() - set(needed) or set(needed) - given.keys() - idle:
             raise InputError(
-                f"the log has the inputs {', '.join(names)}, "
-                f"but the model needs {', '.join(self.inputs)}"
+                f"the log has the inputs {', '.join(chain.input_names)}, "
+                f"but the model needs {', '.join(self.logged_inputs)}"
             )
-        if names != self.inputs and set(names) == set(self.inputs):
-            return steps[:, [names.index(name) for name in self.inputs]]
-        return steps
+        return np.column_stack([given.get(name, np.zeros(len(chain))) for name in needed])
 
     def trajectory(self, chain: Chain) -> Array:
         """The dead-reckoned pose at every row of a chain."""

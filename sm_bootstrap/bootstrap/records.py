@@ -3,19 +3,21 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import MISSING, asdict, fields, is_dataclass
 from pathlib import PurePath
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from sm_bootstrap.bootstrap.description import describe
-from sm_bootstrap.bootstrap.model import Basis, Model, Steering, Verdict
+from sm_bootstrap.bootstrap.model import Basis, Model, Verdict
 from sm_bootstrap.bootstrap.yaml_file import as_number
-from sm_bootstrap.chain import Source
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SUBGROUPS, group_named
+
+_SINCE_VERSION_2 = ("actuator", "sensors", "excluded", "parts", "accounts", "row_offset")
 
 
 def plain(value: Any) -> Any:
@@ -56,7 +58,8 @@ def model_from_record(record: Any) -> Model:
     group = entries.choice("group", tuple(SUBGROUPS))
     inputs = entries.texts("inputs")
     rows, columns = group_named(group).dimension, len(inputs)
-    given = entries.given
+    given, hints = entries.given, get_type_hints(Model)
+    nested = ["steering", "sources", *(key for key in _SINCE_VERSION_2 if key in record)]
     return Model(
         group=group,
         inputs=inputs,
@@ -68,15 +71,14 @@ def model_from_record(record: Any) -> Model:
         scale=entries.choice("scale", get_args(Basis)),
         mirror=entries.choice("mirror", get_args(Basis)),
         lag=entries.number("lag"),
-        steering=_steering(record["steering"]) if given("steering") else None,
         lidar_pose=tuple(entries.array("lidar_pose", 3).tolist()) if given("lidar_pose") else None,
         mount_known=record.get("mount_known") is True,
         drift=entries.array("drift", rows) if given("drift") else None,
         effort=entries.array("effort", None, columns) if given("effort") else None,
         notes=entries.texts("notes"),
         settings=entries.of_type("settings", dict),
-        sources=tuple(map(_source, entries.of_type("sources", list))),
         front=entries.choice("front", get_args(Basis)) if "front" in record else _front(record),
+        **{key: _read(hints[key], entries.value(key), key) for key in nested},
     )
 
 
@@ -88,21 +90,25 @@ def _front(record: dict[str, Any]) -> Basis:
     return "input" if is_twist else "assumed"
 
 
-def _steering(record: Any) -> Steering:
-    entries = _Entries(record, "steering")
-    return Steering(
-        input=entries.of_type("input", str),
-        driven=entries.choice("driven", ("steered wheel", "fixed axle")),
-        gain=entries.number("gain"),
-        offset=entries.number("offset"),
-        gain_std=entries.number("gain_std", unbounded=True),
-        offset_std=entries.number("offset_std", unbounded=True),
+def _read(kind: Any, value: Any, key: str) -> Any:
+    """A plain value as one of the model's types, checked against the type's annotations."""
+    origin, options = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return None if value is None else _read(options[0], value, key)
+    entries = _Entries({key: value}, key)
+    if is_dataclass(kind):
+        inner, hints = _Entries(value, key), get_type_hints(kind)
+        stated = [f.name for f in fields(kind) if f.name in value or f.default is MISSING]
+        return kind(**{name: _read(hints[name], inner.value(name), name) for name in stated})  # type: ignore[operator]
+    if origin is tuple:
+        return tuple(_read(options[0], entry, key) for entry in entries.of_type(key, list))
+    if origin is Mapping:
+        return {str(k): _read(options[1], v, str(k)) for k, v in entries.of_type(key, dict).items()}
+    if origin is Literal:
+        return entries.choice(key, options)
+    return (
+        entries.number(key, key.endswith("_std")) if kind is float else entries.of_type(key, kind)
     )
-
-
-def _source(record: Any) -> Source:
-    entries = _Entries(record, "a source")
-    return Source(entries.of_type("path", str), entries.of_type("sha256", str))
 
 
 class _Entries:
@@ -114,16 +120,21 @@ class _Entries:
         self._record, self._what = record, what
 
     def given(self, key: str) -> bool:
-        return self._value(key) is not None
+        return self.value(key) is not None
 
     def of_type(self, key: str, kind: type) -> Any:
-        if not isinstance(value := self._value(key), kind):
-            words: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
+        if not isinstance(value := self.value(key), kind):
+            words: dict[type, str] = {
+                str: "text",
+                list: "a list",
+                dict: "a mapping",
+                bool: "true or false",
+            }
             raise InputError(f"{key} must be {words[kind]}")
         return value
 
     def choice(self, key: str, choices: tuple[str, ...]) -> Any:
-        if (value := self._value(key)) not in choices:
+        if (value := self.value(key)) not in choices:
             raise InputError(f"{key} must be one of {', '.join(choices)}")
         return value
 
@@ -151,10 +162,10 @@ class _Entries:
 
         sizes = " by ".join("n" if size is None else str(size) for size in shape)
         wanted = f"{sizes} finite numbers" if shape else "a finite number"
-        values = np.array(read(self._value(key), shape), float)
+        values = np.array(read(self.value(key), shape), float)
         return values.reshape([len(values) if size is None else size for size in shape])
 
-    def _value(self, key: str) -> Any:
+    def value(self, key: str) -> Any:
         if key not in self._record:
             raise InputError(f"{self._what} has no {key}")
         return self._record[key]

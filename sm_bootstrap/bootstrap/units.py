@@ -12,10 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.convention import back_and_forth, claimed, positive_end
 from sm_bootstrap.bootstrap.drives import Drive, gradient, misnamed, recognise, steered_columns
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 
 #: A wheeled base spans this many of its wheels' radii. Outside it, inputs cannot be radians.
@@ -135,8 +133,8 @@ def mount_assumed(model: Model) -> bool:
 
 def mirrored(model: Model) -> Model:
     """A planar model with left and right swapped. It folds every chain alike."""
-    pose = model.lidar_pose
-    return replace(_signed(model, 1, -1, -1), lidar_pose=pose and (pose[0], -pose[1], -pose[2]))
+    parts = tuple(replace(p, turn_gains=tuple(-g for g in p.turn_gains)) for p in model.parts)
+    return _remounted(replace(_signed(model, 1, -1, -1), parts=parts), 1, -1, lambda yaw: -yaw)
 
 
 def sided_as_named(model: Model) -> Model:
@@ -147,28 +145,22 @@ def sided_as_named(model: Model) -> Model:
     return image if other and len(misnamed(other)) < len(misnamed(drive)) else model
 
 
-def facing_ahead(model: Model, chain: Chain) -> Model:
-    """Give a robot that babbled the convention's front, judged by all of its chain.
-
-    A search sees only some rows, and those may lean one way by chance. Inputs that are a body's
-    velocities state the front themselves.
-    """
-    if claimed(model.parent, model.inputs, chain.input_axes) is not None:
-        return replace(model, front="input")
-    ahead = model.matrix[0]
-    if model.verdict != "determined" or model.parent.space == 3 or chain.input_axes:
-        return model
-    travel = model.drive(chain) @ ahead
-    if not back_and_forth(travel.mean(), np.square(travel).mean(), len(travel)):
-        return model
-    backwards = positive_end(ahead / np.linalg.norm(model.matrix[:2])) < 0
-    return _turned_round(model) if backwards else model
-
-
 def _turned_round(model: Model) -> Model:
-    pose = model.lidar_pose
-    behind = pose and (-pose[0], -pose[1], math.remainder(pose[2] + math.pi, math.tau))
-    return replace(_signed(model, -1, -1, 1), lidar_pose=behind)
+    return _remounted(_signed(model, -1, -1, 1), -1, -1, lambda yaw: yaw + math.pi)
+
+
+def _remounted(model: Model, x: float, y: float, turned: Callable[[float], float]) -> Model:
+    """With every sensor's place multiplied by these factors, and its yaw turned."""
+
+    def moved(mount: Any) -> Any:
+        if mount is None:
+            return None
+        place = (at and factor * at for at, factor in zip(mount, (x, y), strict=False))
+        yaw = None if mount[-1] is None else math.remainder(turned(mount[-1]), math.tau)
+        return (*place, *mount[2:-1], yaw)
+
+    sensors = {name: replace(fit, mount=moved(fit.mount)) for name, fit in model.sensors.items()}
+    return replace(model, lidar_pose=moved(model.lidar_pose), sensors=sensors)
 
 
 def _signed(model: Model, *rows: int) -> Model:
@@ -218,18 +210,16 @@ def _rescaled(model: Model, ruler: Callable[[Model], float]) -> Model:
     translation = (model.matrix * lengths[:, None]).ravel()
     jacobian = np.diag(scales.repeat(len(model.inputs)))
     jacobian += np.outer(translation, gradient(model, ruler))
-    pose = model.lidar_pose
     if model.scale != "assumed":
         model = model.noted(
             f"The length given changed the {model.scale}'s scale by {factor - 1:+.1%}."
         )
     return replace(
-        model,
+        _remounted(model, factor, factor, float),
         scale="user",
         matrix=model.matrix * scales[:, None],
         covariance=jacobian @ model.covariance @ jacobian.T,
         drift=None if model.drift is None else model.drift * scales**2,
-        lidar_pose=pose and (pose[0] * factor, pose[1] * factor, pose[2]),
     )
 
 

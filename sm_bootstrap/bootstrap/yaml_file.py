@@ -15,14 +15,15 @@ VERSION = 1
 
 
 @contextmanager
-def reading(path: str | Path) -> Iterator[dict[str, Any]]:
+def reading(path: str | Path, newest: int = VERSION) -> Iterator[dict[str, Any]]:
     """The mapping in a file, less its ``version``. Errors in the block get the file's name."""
     content = load_yaml(path)
     try:
         if not isinstance(content, dict):
             raise InputError("expected lines of the form 'key: value'")
-        if content.pop("version", VERSION) not in (VERSION, str(VERSION)):
-            raise InputError(f"this release reads only version {VERSION} of the format")
+        if str(content.pop("version", VERSION)) not in map(str, range(1, newest + 1)):
+            known = f"versions 1 to {newest}" if newest > 1 else "version 1"
+            raise InputError(f"this release reads only {known} of the format")
         yield content
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -74,7 +74,13 @@ def _metres(flag: str, text: str) -> Any:
     help="Where the robot moves: SE2 is the plane and SE3 is space. Default: found from the log.",
 )
 @click.option(
-    "--uninterpreted", is_flag=True, help="Use no geometry of a laser scan, only its numbers."
+    "--uninterpreted", is_flag=True, help="Use nothing that the sensors declare, only numbers."
+)
+@click.option(
+    "--trust",
+    multiple=True,
+    metavar="SENSOR",
+    help="Believe a sensor that follows the motors exactly, as a simulator's true pose does.",
 )
 @log_options
 def command(
@@ -83,6 +89,7 @@ def command(
     force: bool,
     group: str,
     uninterpreted: bool,
+    trust: tuple[str, ...],
     log_options: dict[str, Any],
     **options: Any,
 ) -> None:
@@ -100,8 +107,8 @@ def command(
     files = {name: path for name in _FILES if (path := options.pop(name))}
     check_outputs([(_FILES[name][0], path) for name, path in files.items()], force, logs)
 
-    from sm_bootstrap.bootstrap.calibrate import calibrate
     from sm_bootstrap.bootstrap.units import Measurements
+    from sm_bootstrap.calibration.calibrate import calibrate
     from sm_bootstrap.chain import join
     from sm_bootstrap.logs.load import load_log
 
@@ -111,7 +118,7 @@ def command(
         measurements.check_names(chain.input_names, chain.steering_name)
         if "ros2_control" in files:
             _check_export(measurements, grounded=bool(chain.scans) and not uninterpreted)
-        model = calibrate(chain, group, uninterpreted=uninterpreted, progress=progress)
+        model = calibrate(chain, group, uninterpreted=uninterpreted, trust=trust, progress=progress)
         model = replace(model, settings={**log_options, **model.settings})
         if "output" in files and not force and _holds_better(files["output"], model):
             kept = files.pop("output")

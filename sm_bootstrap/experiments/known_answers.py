@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.load import load_log

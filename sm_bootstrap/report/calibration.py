@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sm_bootstrap.bootstrap.description import describe
-from sm_bootstrap.bootstrap.landscape import Landscape, landscape
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.calibration.landscape import Landscape, landscape
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress, silent
 from sm_bootstrap.navigation.correction import Correction, correct
@@ -53,7 +53,8 @@ def write_report(
         correction = correct(chain, model.parent, model.matrix, model.drive(chain), progress)
     conflicts = draw_landscape(landscape(chain, model, progress))
     progress("Drawing", 0.9)
-    part, flow = segment_remark(chain), _FLOW if model.settings.get("flow") else ""
+    measured = any(fit.used and fit.kind != "channels" for fit in model.sensors.values())
+    part, flow = segment_remark(chain), _FLOW if measured else ""
     graph = Picture(draw_graph(model, chain, correction.poses), _GRAPH + part)
     sections = [
         _result(model),

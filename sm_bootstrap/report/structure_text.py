@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from sm_bootstrap.bootstrap.records import plain
-from sm_bootstrap.bootstrap.verdict import combination
+from sm_bootstrap.calibration.verdict import combination
 from sm_bootstrap.report.text import table
 from sm_bootstrap.sensing.entropy import LEVEL
 from sm_bootstrap.sensing.structure import Structure

@@ -67,7 +67,8 @@ def write_map(log: Path, model: Model, path: Path) -> dict[str, Any]:
         raise InputError("the model is of another robot than the log")
     charts, pose = [], None
     for rows in whole.segments:
-        chain, pose = whole.between(rows.start, rows.stop).delayed(model.lag), None
+        chain, pose = whole.between(rows.start, rows.stop), None
+        chain = replace(chain, inputs=model.drive(chain))
         if (chain.steps @ model.matrix.T).any():
             correction = correct(chain, model.parent, model.matrix)
             charts.append(build_map(chain, model.parent, model.matrix, correction))

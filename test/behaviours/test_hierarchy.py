@@ -13,8 +13,8 @@ from sm_bootstrap.agents.hierarchy.control_laws import (
 )
 from sm_bootstrap.agents.hierarchy.graph import Gate, Place, PlaceGraph
 from sm_bootstrap.agents.hierarchy.variables import Ring, Tracker, Variable
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import turn_error
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.experiments import behaviour_trials as trials
 from sm_bootstrap.experiments.floor_plans import STEP, figure_of_eight, room, scrambled_run, tee

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from sm_bootstrap import SE2, Chain, InputError, calibrate, simulate
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.compare import aligned_error, turn_error
-from sm_bootstrap.bootstrap.landscape import landscape
-from sm_bootstrap.bootstrap.model import Steering
+from sm_bootstrap.calibration.landscape import landscape
 from sm_bootstrap.errors import Cancelled
 from sm_bootstrap.experiments.benchmarks.accuracy import random_matrix
 from sm_bootstrap.experiments.benchmarks.coverage import DECOYS, decoy

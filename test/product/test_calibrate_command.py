@@ -15,7 +15,7 @@ from sm_bootstrap.logs.csv_writer import write_log
 from sm_bootstrap.share import shared_file
 from sm_bootstrap.sim.robots import differential
 
-SEARCH = "sm_bootstrap.bootstrap.calibrate.calibrate"
+SEARCH = "sm_bootstrap.calibration.calibrate.calibrate"
 SI = "--track", 0.8, "--turns-left", "u_right"
 PATHS = "--trajectory", "raw.tum", "--corrected-trajectory", "corrected.tum"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from product_robots import differential, model_of
 
 from sm_bootstrap import InputError, Model, load_calibration, save_calibration
-from sm_bootstrap.bootstrap.model import Steering
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.records import model_from_record, model_record
 from sm_bootstrap.chain import Chain, Source
 
@@ -105,14 +105,16 @@ def test_a_model_finds_its_inputs_in_another_log():
         return model.trajectory(Chain(inputs, steps, tuple(names), ("x", "y")))
 
     assert path(steps[:, ::-1], "ba") == pytest.approx(path(steps, "ab"))
-    assert path(steps, "lr") == pytest.approx(path(steps, "ab"))
+    assert path(steps, ["u_a", "u_b"]) == pytest.approx(path(steps, "ab"))
+    with pytest.raises(InputError, match="has the inputs l, r, but the model needs a, b"):
+        path(steps, "lr")
     with pytest.raises(InputError, match="has the inputs a, but the model needs a, b"):
         path(steps[:, :1], "a")
 
 
 def test_a_later_version_is_refused(path):
     save_calibration(FULL, path)
-    path.write_text(path.read_text().replace("version: 1", "version: 2"))
+    path.write_text(path.read_text().replace("version: 2", "version: 3"))
     with pytest.raises(InputError, match="version"):
         load_calibration(path)
 

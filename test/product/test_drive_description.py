@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from product_robots import differential, mecanum, model_of, omni, reframed
 
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.description import describe
 from sm_bootstrap.bootstrap.drives import named_side, recognise
-from sm_bootstrap.bootstrap.model import Steering
 
 KNOWN = {"scale": "user", "mirror": "user"}
 shifts = st.tuples(st.floats(-1, 1), st.floats(-1, 1))

@@ -26,7 +26,7 @@ def finds(cli, monkeypatch):
 
     def decide(verdict):
         found = replace(model, verdict=verdict)
-        monkeypatch.setattr("sm_bootstrap.bootstrap.calibrate.calibrate", lambda *_, **__: found)
+        monkeypatch.setattr("sm_bootstrap.calibration.calibrate.calibrate", lambda *_, **__: found)
 
     decide("determined")
     return decide

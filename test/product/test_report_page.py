@@ -91,7 +91,7 @@ def test_a_robot_that_stood_still_and_sensed_nothing_is_drawn(rows):
 
 def test_a_trajectory_has_a_stamped_pose_for_each_row(tmp_path):
     _, chain = known("SE2", steps=2)
-    model = model_of(np.eye(3), "abc")
+    model = model_of(np.eye(3), chain.input_names)
     chain = replace(chain.between(0, 2), inputs=np.array([[9, 9, 9], [np.pi / 2, 0, np.pi / 2]]))
     for times, stamps in ((None, [0, 1]), (1.7e9 + np.array([0, 0.001]),) * 2):
         write_trajectory(

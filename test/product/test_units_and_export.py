@@ -5,11 +5,11 @@ import pytest
 import yaml
 from product_robots import differential, mecanum, model_of, omni, reframed
 
-from sm_bootstrap import Chain, InputError, calibrate
+from sm_bootstrap import InputError, calibrate
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.drives import recognise
-from sm_bootstrap.bootstrap.model import Steering
 from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
-from sm_bootstrap.bootstrap.units import facing_ahead, sided_as_named, to_si
+from sm_bootstrap.bootstrap.units import sided_as_named, to_si
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive
 
@@ -84,14 +84,6 @@ def test_an_open_mirror_follows_the_names():
 def test_the_case_of_a_name_need_not_match():
     model = to_si(model_of(WHEELS, ("Left ticks", "Right ticks")), turns_left="left ticks")
     assert model.matrix[2] == pytest.approx(-WHEELS[2])
-
-
-def test_a_steered_robot_that_babbled_faces_where_its_wheel_drives():
-    steering = Steering("s", "fixed axle", gain=1.0, offset=0.0)
-    found = model_of([[-3, 0], [0, 0], [0, 0.5]], steering.columns(("a",)), steering=steering)
-    inputs = np.array([[0.0], [1], [-1]])
-    chain = Chain(inputs, inputs, ("a",), ("x",), steering=np.zeros(3), steering_name="s")
-    assert facing_ahead(found, chain).matrix.tolist() == [[3, 0], [0, 0], [0, 0.5]]
 
 
 def test_a_weak_model_is_not_scaled():

@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sm_bootstrap import SE2, InputError, Model, calibrate, simulate
-from sm_bootstrap.bootstrap.units import facing_ahead
+from sm_bootstrap import SE2, InputError, Model, calibrate
 from sm_bootstrap.ros.control.helm import Odometer, Throttle, metric, mismatch, motor_velocity
 from sm_bootstrap.ros.settings import PilotSettings
 from sm_bootstrap.sim.arrays import RingLidar
@@ -91,19 +90,3 @@ def test_a_lidar_that_may_be_upside_down_does_not_settle_the_mirror():
     assert metric(calibrate(chain), settings).scale == "scan"
     with pytest.raises(InputError, match="the mirror is only assumed"):
         metric(calibrate(unsure), settings)
-
-
-@pytest.mark.parametrize("signs", [(1, 1), (1, -1)], ids=["wheels agree", "one is reversed"])
-def test_after_babbling_the_front_is_not_left_to_chance(signs):
-    chain = simulate(pattern="loops", steps=200).chain
-    model = replace(BASE, matrix=BASE.matrix * signs, mirror="scan")
-    backwards = replace(model, matrix=model.matrix * [[-1], [-1], [1]])
-    for found in (model, backwards):
-        np.testing.assert_array_equal(facing_ahead(found, chain).matrix, model.matrix)
-
-
-def test_a_robot_that_was_driven_one_way_keeps_its_front():
-    chain = simulate(steps=20).chain
-    chain = replace(chain, inputs=-np.abs(chain.inputs))
-    backwards = replace(BASE, matrix=BASE.matrix * [[-1], [-1], [1]])
-    assert facing_ahead(backwards, chain) is backwards

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.classifier import classify
 from sm_bootstrap.bootstrap.compare import (
     aligned_error,
@@ -13,6 +12,7 @@ from sm_bootstrap.bootstrap.compare import (
     turn_error,
 )
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.common import Array
 from sm_bootstrap.experiments.harness import Evaluation
 from sm_bootstrap.sim.robots import make_robot

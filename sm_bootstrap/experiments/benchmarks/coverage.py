@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import align, aligned_error, turn_error
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.experiments.benchmarks.accuracy import random_matrix
 from sm_bootstrap.experiments.harness import Evaluation

@@ -8,8 +8,8 @@ import numpy as np
 
 from sm_bootstrap.agents.patterns import SimpleAligned
 from sm_bootstrap.agents.strategy import Body
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import align
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.experiments.harness import Evaluation

@@ -6,8 +6,8 @@ import numpy as np
 
 from sm_bootstrap.agents.patterns import Simple
 from sm_bootstrap.agents.strategy import Body
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import turn_error
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.experiments.harness import Evaluation
 from sm_bootstrap.groups import SE2
 from sm_bootstrap.sim.arrays import RingLidar

@@ -9,9 +9,9 @@ from scipy.signal import lfilter
 from scipy.spatial import procrustes
 from scipy.stats import spearmanr
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.bootstrap.drives import recognise
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.experiments.harness import Evaluation
 from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.sensing.sorting import sorting_transfer

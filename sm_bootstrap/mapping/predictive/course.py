@@ -33,23 +33,34 @@ class Course:
     steps: Array
     #: The row that each row continues from; -1 at the start of a segment.
     parents: Array
+    #: A twist that is added to each step.
+    slips: Array | float = 0.0
 
-    def fold(self, matrix: Array, axes: Array) -> tuple[Array, Array]:
+    def fold(self, matrix: Array, axes: Array, signals: Array | None = None) -> tuple[Array, Array]:
         """The table of poses, and how each moves with the entries of the matrix' rows ``axes``.
 
         The second array is ``(rows, 6, entries)``: a twist in the world frame per unit of entry.
+        Other ``signals`` than the steps give the same for a matrix that would multiply those.
         """
+        signals = self.steps if signals is None else signals
         table = np.empty((len(self.steps), COLUMNS))
-        leverage = np.empty((len(self.steps), 6, len(axes) * self.steps.shape[1]))
-        _fold(self.steps, self.parents, self.steps @ matrix.T / 2, axes, table, leverage)
+        leverage = np.empty((len(self.steps), 6, len(axes) * signals.shape[1]))
+        halves = (self.steps @ matrix.T + self.slips) / 2
+        _fold(self.steps, signals, self.parents, halves, axes, table, leverage)
         return table, leverage
 
 
 @compiled
 def _fold(
-    steps: Array, parents: Array, halves: Array, axes: Array, table: Array, leverage: Array
+    steps: Array,
+    signals: Array,
+    parents: Array,
+    halves: Array,
+    axes: Array,
+    table: Array,
+    leverage: Array,
 ) -> None:
-    inputs = steps.shape[1]
+    inputs = signals.shape[1]
     for i in range(len(steps)):
         parent = parents[i]
         if parent < 0:
@@ -62,7 +73,7 @@ def _fold(
         store(table, i, se3.compose(middle, half))
 
         travel = 0.0
-        for j in range(inputs):
+        for j in range(steps.shape[1]):
             travel += steps[i, j] ** 2
         travel = np.sqrt(travel)
         table[i, TRAVEL] = table[parent, TRAVEL] + travel
@@ -77,4 +88,4 @@ def _fold(
             for k in range(6):
                 for j in range(inputs):
                     entry = a * inputs + j
-                    leverage[i, k, entry] = leverage[parent, k, entry] + moved[k] * steps[i, j]
+                    leverage[i, k, entry] = leverage[parent, k, entry] + moved[k] * signals[i, j]

@@ -104,9 +104,15 @@ class Keyframes:
 
     def with_steps(self, steps: Array) -> "Keyframes":
         """The same keyframes, reached by other inputs: one row for each row of the chain."""
-        moves = _merged(steps, self.chain_rows) @ self.effort.T
-        moves[self._spurs] = self.course.steps[self._spurs]
+        moves = self.steps_to(steps.cumsum(axis=0)[self.chain_rows])
         return replace(self, course=Course(moves, self.course.parents))
+
+    def steps_to(self, totals: Array) -> Array:
+        """The steps of the course, from the sum of other inputs at each of its rows."""
+        moves = np.diff(totals, axis=0, prepend=totals[:1]) @ self.effort.T
+        moves[self._spurs] = self.course.steps[self._spurs]
+        moves[self.course.parents < 0] = 0
+        return moves
 
 
 def select_keyframes(chain: Chain) -> Keyframes:

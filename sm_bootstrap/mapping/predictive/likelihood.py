@@ -1,7 +1,8 @@
 """The predictive conflict of one hypothesis, and the step that improves its kernels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -50,10 +51,13 @@ class Score:
     losses: Array
     #: The derivatives of ``losses`` by the free entries of the matrix.
     slopes: Array
-    #: An estimate of the second derivatives of their sum.
-    curvature: Array
     #: The tuning after one step of its own descent.
     retuned: Tuning
+
+    @property
+    def curvature(self) -> Array:
+        """At a minimum it is the slopes' covariance (Berndt, Hall, Hall and Hausman)."""
+        return self.slopes.T @ self.slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,17 @@ class Predictive:
     def score(self, matrix: Array, axes: Array, tuning: Tuning) -> Score:
         """Fold under ``matrix`` (six rows, in the units of the course) and predict every sample."""
         table, leverage = self.keyframes.course.fold(matrix, axes)
-        losses, slopes = np.zeros(len(table)), np.zeros((len(table), leverage.shape[2]))
+        carry = partial(entry_slopes, leverage=leverage)
+        return self.score_fold(table, tuning, carry, leverage.shape[2])
+
+    def score_fold(
+        self, table: Array, tuning: Tuning, carry: Callable[[Array, Array, Array], Array], size: int
+    ) -> Score:
+        """Predict every sample from a table of poses.
+
+        ``carry(pulls, near, rows)`` takes the pulls on the neighbours to ``size`` slopes a sample.
+        """
+        losses, slopes = np.zeros(len(table)), np.zeros((len(table), size))
         by_drift, retuned = np.zeros(len(table)), dict(tuning.kernels)
         for stream in self.keyframes.streams:
             own, values = table[stream.rows], stream.values
@@ -79,13 +93,12 @@ class Predictive:
             )
             scale, loss = _density(errors, variances, stream.binary)
             losses[stream.rows] += loss.sum(axis=0)
-            slopes[stream.rows] += entry_slopes(pulls, near, stream.rows, leverage)
+            slopes[stream.rows] += carry(pulls, near, stream.rows)
             by_drift[stream.rows] += by_kernel[:, DRIFT].sum(axis=0)
             retuned[stream.key] = _retune(kernels, by_kernel, scale, stream.tied)
         step = np.clip(-by_drift.sum() / (by_drift @ by_drift + 0.1), -1, 1)
         drift = float(np.clip(tuning.drift * np.exp(step), *_DRIFT_RANGE))
-        # At a minimum the slopes' covariance is the curvature (Berndt, Hall, Hall and Hausman).
-        return Score(losses, slopes, slopes.T @ slopes, Tuning(drift, retuned))
+        return Score(losses, slopes, Tuning(drift, retuned))
 
 
 def _heading_weight(kernels: Array) -> float:

@@ -241,3 +241,28 @@ def entry_slopes(pulls: Array, near: Array, rows: Array, leverage: Array) -> Arr
                     for e in range(leverage.shape[2]):
                         slopes[i, e] += pull * (leverage[other, k, e] - leverage[own, k, e])
     return slopes
+
+
+@compiled
+def slip_slopes(pulls: Array, near: Array, rows: Array, leverage: Array, edges: Array) -> Array:
+    """Like ``entry_slopes``, for entries that act only between two rows of ``edges``.
+
+    The result is ``(samples, stretches, entries)``.
+    """
+    slopes = np.zeros((len(near), len(edges) - 1, leverage.shape[2]))
+    for i in range(len(near)):
+        own = rows[i]
+        for a in range(NEIGHBOURS):
+            if near[i, a] < 0:
+                continue
+            other = rows[near[i, a]]
+            for s in range(len(edges) - 1):
+                first, last = max(edges[s], other), min(edges[s + 1], own)
+                if first >= last:
+                    continue
+                for k in range(6):
+                    pull = pulls[i, a, k]
+                    if 0 < abs(pull) < _WILD:
+                        for e in range(leverage.shape[2]):
+                            slopes[i, s, e] += pull * (leverage[first, k, e] - leverage[last, k, e])
+    return slopes

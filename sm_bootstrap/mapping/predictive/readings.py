@@ -35,8 +35,8 @@ class Readings:
 def readings_of(samples: Array, travel: Array, finest: float) -> list[Readings]:
     """Every set of channels, with at most one sample in each ``finest`` of travel."""
     sets = []
-    for columns, rows in _sampled_together(samples):
-        rows = _fresh(samples[:, columns[:_WIDE]], rows)
+    for columns, rows in sampled_together(samples):
+        rows = fresh(samples[:, columns[:_WIDE]], rows)
         most = max(_MOST_CELLS // len(columns), _ENOUGH_ROWS)
         rows = rows[spaced(travel[rows], max(finest, travel[-1] / most))]
         values = samples[np.ix_(rows, columns)].astype(float)
@@ -59,7 +59,7 @@ def steadiness(sets: list[Readings], travel: Array, lags: Array) -> float:
     return float(lags[change < _CHANGE * channels].max(initial=0))
 
 
-def _sampled_together(samples: Array) -> list[tuple[Array, Array]]:
+def sampled_together(samples: Array) -> list[tuple[Array, Array]]:
     """The columns that have their blanks in the same rows, and the rows in which they have none."""
     taken = samples == samples
     patterns: dict[bytes, list[int]] = {}
@@ -71,7 +71,7 @@ def _sampled_together(samples: Array) -> list[tuple[Array, Array]]:
     return [(columns, np.flatnonzero(taken[:, columns[0]])) for columns in sets]
 
 
-def _fresh(samples: Array, rows: Array) -> Array:
+def fresh(samples: Array, rows: Array) -> Array:
     """Without the repeats, if a slow sensor's last sample was copied into the rows in between."""
     changed = np.r_[True, (samples[rows[1:]] != samples[rows[:-1]]).any(axis=1)][: len(rows)]
     gaps = np.diff(np.flatnonzero(changed))

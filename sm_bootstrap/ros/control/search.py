@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.classifier import classify
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set, published_sets
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.bootstrap.swarm import swarm
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress
 from sm_bootstrap.errors import InputError

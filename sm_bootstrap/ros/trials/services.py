@@ -12,10 +12,10 @@ import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from std_msgs.msg import String
 
-from sm_bootstrap.bootstrap.calibrate import calibrate
 from sm_bootstrap.bootstrap.classifier import classify
 from sm_bootstrap.bootstrap.hypotheses import hypothesis_set
 from sm_bootstrap.bootstrap.swarm import swarm
+from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.logs.load import load_log
 from sm_bootstrap.navigation.map_file import load_map
 from sm_bootstrap.navigation.navigator import Navigator

@@ -1,1 +1,0 @@
-"""The search for the matrix with the least predictive conflict."""

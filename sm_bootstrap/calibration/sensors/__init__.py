@@ -1,0 +1,1 @@
+"""From the samples of each sensor to its term."""

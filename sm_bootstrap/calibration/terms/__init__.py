@@ -1,0 +1,1 @@
+"""What each kind of measurement adds to the loss."""

@@ -1,0 +1,118 @@
+"""Revisits: samples that were taken at one pose are alike, whatever the sensor is.
+
+The loss is the predictive conflict of ``mapping.predictive``. Hundreds of samples may share the
+error of one long loop, so each stretch of the chain may slip by a twist of its own, at a price set
+by the drift. A loop then counts once, and the error bars include the drift.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from sm_bootstrap.calibration.problem import (
+    BODY,
+    MOTORS,
+    STEERING,
+    Parameter,
+    Problem,
+    Score,
+    Term,
+)
+from sm_bootstrap.common import Array
+from sm_bootstrap.mapping.predictive.course import Course
+from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
+from sm_bootstrap.mapping.predictive.keyframes import Keyframes
+from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT, Predictive, Tuning
+from sm_bootstrap.mapping.predictive.process import entry_slopes, slip_slopes
+
+#: How many slips the chain may bend by, over all stretches and axes.
+_SLIPS = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Revisits(Term):
+    keyframes: Keyframes
+    tuning: Tuning
+    #: The rows of SE(3) that the search found the robot to use.
+    axes: Array
+    #: The variance that dead reckoning gains per keyframe, which prices the slips.
+    slip: float
+    #: Why the search may have ended in the wrong minimum, and how far off that would leave it.
+    doubts: tuple[str, ...] = ()
+    leeway: float = 0.0
+
+    @property
+    def objections(self) -> tuple[str, ...]:
+        return self.doubts
+
+    def parameters(self) -> dict[str, Parameter]:
+        stretches = len(self._edges) - 1
+        spread = float(np.sqrt(self.slip * stretches / self.keyframes.travel[-1]))
+        return {"slips": Parameter.near(0, spread, stretches * len(self.axes))}
+
+    def score(self, problem: Problem) -> Score:
+        name, size, axes = self.device.name, len(problem.spreads), self.axes
+        matrix, steps = self._matrix(problem), self._steps(problem)
+        of_matrix = [*problem.nudged(BODY), *problem.nudged(name, ("place",))]
+        of_steps = [*problem.nudged(MOTORS), *problem.nudged(STEERING)]
+        of_steps += problem.nudged(name, ("time_offset", "clock_drift"))
+        by_matrix = np.array([(self._matrix(p) - matrix)[axes] / h for _, h, p in of_matrix])
+        signals = np.hstack([steps, *((self._steps(p) - steps) / h for _, h, p in of_steps)])
+
+        lengths = np.linalg.norm(steps, axis=1)
+        slips = np.zeros((len(self._edges) - 1, 6))
+        slips[:, axes] = problem.own(name)["slips"].reshape(len(slips), -1)
+        stretch = (np.searchsorted(self._edges, np.arange(len(steps))) - 1).clip(0)
+        course = Course(steps, self.keyframes.course.parents, lengths[:, None] * slips[stretch])
+        table, leverage = course.fold(matrix, axes, signals)
+        by_slip = course.fold(matrix, axes, lengths[:, None])[1]
+
+        def carry(pulls: Array, near: Array, rows: Array) -> Array:
+            entries = entry_slopes(pulls, near, rows, leverage)
+            entries = entries.reshape(len(rows), len(axes), -1, steps.shape[1])
+            slopes = np.zeros((len(rows), size))
+            slopes[:, [c for c, _, _ in of_matrix]] = np.tensordot(
+                entries[:, :, 0], by_matrix, ((1, 2), (1, 2))
+            )
+            slopes[:, [c for c, _, _ in of_steps]] = np.einsum(
+                "najr,ar->nj", entries[:, :, 1:], matrix[axes]
+            )
+            bent = slip_slopes(pulls, near, rows, by_slip, self._edges)
+            slopes[:, problem.columns[name, "slips"]] = bent.reshape(len(rows), -1)
+            return slopes
+
+        found = Predictive(self.keyframes).score_fold(table, self.tuning, carry, size)
+        rows = np.flatnonzero(found.losses)
+        times, slopes = problem.timeline.clock[self.keyframes.chain_rows[rows]], found.slopes[rows]
+        retuned = replace(self, tuning=found.retuned)
+        return Score(times, found.losses[rows], slopes, slopes[:, None], len(rows), retuned)
+
+    def drift(self, problem: Problem) -> Array:
+        keyframes, matrix = self.keyframes, problem.matrix[:3]
+        square_step = np.square(matrix @ keyframes.driven).sum() / keyframes.rank
+        per_step = keyframes.travel[-1] / problem.timeline.travel[-1]
+        return self.slip * per_step * np.array([square_step, 1.0])
+
+    @cached_property
+    def _edges(self) -> Array:
+        """The rows of the course between which one slip holds."""
+        travel = self.keyframes.travel
+        marks = np.linspace(0, travel[-1], _SLIPS // len(self.axes) + 1)
+        return np.unique(np.r_[0, np.searchsorted(travel, marks[1:-1]), len(travel) - 1])
+
+    def _matrix(self, problem: Problem) -> Array:
+        """In the units of the course, at the place from which the sensors look."""
+        matrix = problem.matrix @ self.keyframes.driven
+        x, y = problem.own(self.device.name).get("place", (0, 0))
+        matrix[:2] += np.outer([-y, x], matrix[5])
+        return unit_steps(matrix)
+
+    def _steps(self, problem: Problem) -> Array:
+        timeline, keyframes = problem.timeline, self.keyframes
+        times = problem.true_times(self.device.name, timeline.clock[keyframes.chain_rows])
+        return keyframes.steps_to(timeline.totals(problem.inputs).at(times))
+
+
+def slip_of(tuning: Tuning) -> float:
+    return TRUE_DRIFT * tuning.drift

@@ -1,0 +1,72 @@
+"""Every number that decides what is believed, with its reason.
+
+Grids, budgets and the scales of a front end stand beside their code: they change how fast an
+answer is found, and not whether it is trusted.
+"""
+
+# The verdict
+
+#: A matrix is known if the chance that it is more than ``OFF`` off is under ``RISK``.
+OFF, RISK = 0.05, 0.002
+#: Turn gains with a larger relative standard error are no better than a ruler: no partial answer.
+USABLE = 0.06
+#: Standard errors by which a richer model, or the best of several minima, has to win. A log makes
+#: about ten such comparisons, so chance wins one in about 1% of logs.
+CLEAR = 3.0
+#: The nats per sample that a richer model has to gain as well. A long log makes any slight misfit
+#: significant; this is a fall of 3% in the size of the errors.
+LEAST_GAIN = 0.03
+#: Error bars come from about 18 independent stretches. Student's t needs this much more room than
+#: a normal distribution at three standard errors.
+CAUTION = 1.15
+
+# Floors: the standard error of what a declaration says and nothing in the log checks
+
+#: A MEMS gyro's scale, by its data sheets.
+GYRO_SCALE = 0.025
+#: A heading or turn rate in a column, whose device is not even known.
+HEADING_SCALE = 0.04
+#: An angle that may go round twice or half as fast as the robot, as in a quaternion.
+GEARING = 0.5
+#: A gyro's bias in rad/s, and a compass' deviation in radians.
+GYRO_BIAS, DEVIATION = 0.02, 0.1
+#: The lengths of a scanner or tracker, and those of satellite fixes.
+RANGE_SCALE, FIX_SCALE = 0.005, 0.001
+#: The span of a scanner that does not close a circle, and the angle of a circle that closes.
+OPEN_ARC, FULL_CIRCLE = 0.003, 0.0003
+#: The speeds that a Twist or an Odometry states: nominal wheel sizes are this good.
+NOMINAL_SIZE = 0.05
+#: Seconds. Two computers' clocks differ by up to the first; a base obeys within the second.
+LARGEST_OFFSET, LARGEST_LAG = 2.2, 1.0
+
+# Independence
+
+#: A wheel slips by at least this share of a second's motion in each second, as a random walk.
+#: A source that follows the inputs more closely is computed from them.
+LEAST_SLIP = 0.0005
+#: Ordinary slip. A source is derived too if its errors stay below this and do not grow with time
+#: by ``GROWTH``: they are then rounding or noise on top of an exact sum.
+USUAL_SLIP, GROWTH = 0.003, 1.25
+#: The share of a channel's changes that the motion may leave unexplained, for it to count as a
+#: measure of that motion. A deadband leaves 0.1; a sonar or a field of light leaves over 0.5.
+UNEXPLAINED = 0.25
+
+# Sensors against each other, and time against time
+
+#: Gains that differ by less are the same for every practical purpose.
+DISCORD = 0.02
+#: Standard errors for a test that is made on many sensors or stretches.
+BEYOND_CHANCE = 4.0
+#: Gains that change by this much between parts of a log are reported for each part.
+CHANGE = 0.04
+#: The wheels lied where the motion misses by this share of a usual step, and by this many
+#: standard errors. A change of floor stays well below it.
+GROSS_SHARE, GROSS = 0.3, 6.0
+#: With more of the motion than this left out, the rest may be the exception.
+MOST_EXCLUDED = 0.6
+#: Half the gains are ruled out if they keep less than this share of what revisits give.
+ALIAS_SHARE = 0.5
+#: A log among several bears the gains out if revisits give it this share of what they give all.
+SUPPORT = 0.35
+#: A declared span or sweep is wrong if the scans' shapes put it off by more than these shares.
+WRONG_SPAN, WRONG_SWEEP = 0.02, 0.3
