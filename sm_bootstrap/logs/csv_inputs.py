@@ -40,13 +40,14 @@ class Plan(NamedTuple):
 def motor_groups(columns: Sequence[str]) -> list[list[str]]:
     """The sets of columns that are named like a motor input, likeliest first."""
     named = [name for name in columns if is_motor_column(name) and not names.STEERING.search(name)]
+    pose = [name for name in named if "odom" in name.lower() and _pose_part(name) is not None]
+    named = [name for name in named if name not in pose or names.RATE.search(name)]
     families: dict[str, list[str]] = {}
     for name in named:
-        if _pose_part(name) is None or "odom" not in name.lower():
-            families.setdefault(names.family(name), []).append(name)
+        families.setdefault(names.family(name), []).append(name)
     groups = [group for group in families.values() if len(group) > 1]
-    groups += filter(None, [_as_pose([n for n in named if "odom" in n.lower()])])
     singles = [name for name in named if not any(name in group for group in groups)]
+    groups.append(_as_pose(pose))
     for is_command in (False, True):
         groups.append([n for n in singles if bool(names.COMMAND.search(n)) == is_command])
     return sorted(filter(None, groups), key=lambda group: bool(names.COMMAND.search(group[0])))

@@ -26,6 +26,7 @@ _WORDS = {
     "true": 1.0,
     "false": 0.0,
 }
+_FIGURES = re.compile(r"[-+(]?\d[\d.,'\s]*[-)]?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -51,8 +52,10 @@ class Table:
         return "".join(self._head[0][self._index[name] :][:1])
 
     def is_numeric(self, name: str) -> bool:
-        cells = (row[self._index[name]] for row in self._head if len(row) >= len(self.names))
-        return bool(name) and all(_number(cell) is not None for cell in cells)
+        """Whether a column is meant to hold numbers, so that a bad cell in it is an error."""
+        cells = [row[self._index[name]] for row in self._head if len(row) >= len(self.names)]
+        texts = [cell for cell in cells if _number(cell) is None and not _FIGURES.fullmatch(cell)]
+        return bool(name) and (not texts or 2 * len(texts) < _count_numbers(cells))
 
     def read(self, names: Sequence[str]) -> Array:
         """The named columns, ``(rows, names)``, with NaN for a blank."""

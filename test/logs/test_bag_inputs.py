@@ -113,7 +113,10 @@ def test_a_steering_level_is_found(bag, shape):
         "joints": lambda: tour.wheel_joints(angles, ("left_wheel", "right_wheel", "steering")),
         "ackermann": lambda: topic("/out", command),
     }
-    chain = load_log(bag(motors[shape](), car_sensor(), definitions=False))
+    path = bag(motors[shape](), car_sensor(), definitions=False)
+    chain = load_log(path)
+    given = load_log(path, steering=chain.steering_name.partition(".")[2] or chain.steering_name)
+    np.testing.assert_array_equal(given.inputs, chain.inputs)
     assert_inputs(chain, angles[:, : 1 + (shape == "joints")])
     np.testing.assert_allclose(chain.steering, at(STEER, chain.times - START), atol=0.08)
 
@@ -293,7 +296,19 @@ def test_a_scan_can_be_declared_in_a_bag(bag):
     assert 1 < np.nanmedian(chain.samples[:, chain.columns(scan.channels)]) < 12
 
 
+def test_the_only_odometry_is_the_wheels_whatever_its_name(bag):
+    chain = load_log(bag(tour.odom("/aria/pose"), tour.commands(), tour.scans()))
+    assert (chain.input_source, [s.name for s in chain.sensors]) == ("/aria/pose", ["/scan"])
+
+
+def test_a_kind_that_is_given_leaves_the_other_accounts_as_they_are(bag):
+    chain = load_log(bag(board(), tour.commands(), tour.scans()), input_kind="cumulative")
+    assert_inputs(chain, 300 * ANGLES)
+    assert_inputs(chain.driven_by(chain.other_motors[0]), BODY)
+
+
 def test_motor_topics_without_messages_are_named(bag):
-    path = bag(tour.scans(), silent={"/odom": "nav_msgs/msg/Odometry"})
+    weather = topic("/weather", lambda s, t: array([np.sin(3 * t), np.cos(5 * t)]))
+    path = bag(tour.scans(), weather, silent={"/odom": "nav_msgs/msg/Odometry"})
     with pytest.raises(InputError, match="declares /odom, but holds no message"):
         load_log(path)

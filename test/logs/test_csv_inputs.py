@@ -111,6 +111,11 @@ def test_of_several_accounts_the_wheels_are_taken_and_none_is_a_sensor(load):
     )
 
 
+def test_a_column_with_a_badly_spelled_number_is_not_dropped(load):
+    with pytest.raises(InputError, match=r"line 3, column 'lux': '\(2\)'"):
+        load({"left": [1, 2], "right": [1, 2], "lux": [1, "(2)"], "heat": [1, 2]})
+
+
 def test_a_log_is_trimmed_by_seconds_from_its_first_row(load):
     columns = {"t": 500 + EVEN, "u_a": steps(BODY[:, 0], EVEN), **tracked(EVEN)}
     assert load(columns, start=2, end=5).times[[0, -1]].tolist() == pytest.approx([502, 505])

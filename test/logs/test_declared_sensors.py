@@ -198,6 +198,17 @@ def test_a_written_log_holds_it_all(chain, tmp_path):
         np.testing.assert_equal(vars(ours), vars(theirs))
 
 
+def test_the_second_format_still_opens(chain, formats):
+    read, kept = load_log(formats / "log_v2.csv"), chain.between(2, 8)
+    assert [(s.name, s.kind, s.frame) for s in read.sensors] == [
+        (s.name, s.kind, s.frame) for s in kept.sensors
+    ]
+    for ours, theirs in zip(read.sensors, kept.sensors, strict=True):
+        np.testing.assert_allclose(ours.readings.values, theirs.readings.values, atol=1e-6)
+        assert ours.mount == (theirs.mount and pytest.approx(theirs.mount))
+    np.testing.assert_allclose(read.other_motors[0].inputs, kept.other_motors[0].inputs)
+
+
 def test_the_journal_gives_the_sensors_of_the_live_chain(tmp_path):
     assembler, kept = Assembler(["/joints"], SENSORS), []
     journal = Journal(tmp_path / "log.csv")

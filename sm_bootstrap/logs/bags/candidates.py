@@ -112,8 +112,11 @@ def rank_of(bag: Bag, topic: Topic) -> Rank | None:
         return None
     if not 0 < len(fields) <= _MOST_FIELDS:
         return None
-    words = " ".join([topic.name, topic.kind, *fields])
-    if not names.MOTOR.search(words) or names.INERTIAL.search(f"{topic.name} {topic.kind}"):
+    if names.INERTIAL.search(f"{topic.name} {topic.kind}"):
+        return None
+    # One field called "count" or "speed" makes no motor of a sensor.
+    named = [field for field in fields if names.MOTOR.search(field)]
+    if len(named) < 2 and not names.MOTOR.search(f"{topic.name} {topic.kind}"):
         return Rank.ANY_NUMBERS
     is_command |= topic.kind.startswith("AckermannDrive")
     return Rank.COMMAND_NUMBERS if is_command else Rank.WHEEL_NUMBERS
@@ -125,14 +128,22 @@ def _pose_rank(bag: Bag, topic: Topic) -> Rank | None:
     if not frames or names.PLAN.search(topic.name) or names.TRUTH.search(topic.name):
         return None
     if topic.kind == "Odometry":
-        # A simulator may well call the frame of its wheel odometry "world".
-        is_seen = names.OBSERVED.search(words.replace(" world ", " "))
-        if is_seen or not names.WHEEL_ODOMETRY.search(topic.name):
+        others = (t for t in bag.topics.values() if t.kind == "Odometry" and t.count)
+        is_second = not names.WHEEL_ODOMETRY.search(topic.name) and any(
+            names.WHEEL_ODOMETRY.search(t.name) and not _is_observed(bag, t) for t in others
+        )
+        if is_second or _is_observed(bag, topic):
             return Rank.OBSERVED_POSES
         return Rank.FUSED_ODOMETRY if names.FUSED.search(topic.name) else Rank.ODOMETRY
     if "odom" in words and not names.OBSERVED.search(words):
         return Rank.POSES
     return Rank.OBSERVED_POSES if topic.within else None
+
+
+def _is_observed(bag: Bag, odometry: Topic) -> bool:
+    """Not by its fixed frame, which a simulator's wheel odometry may well call "world"."""
+    children = [child_frame(message) for message in bag.head(odometry.name, 1)]
+    return bool(names.OBSERVED.search(" ".join([odometry.name, *children])))
 
 
 def _moves(bag: Bag, topic: str, kind: str | None) -> bool:

@@ -50,19 +50,23 @@ def choose(bag: Bag, options: LogOptions) -> Choice:
 
     proposed = propose(bag, free, options.input_kind)
     anchor = [*filter(None, [given]), *proposed][:1]
-    strangers = _other_robots(bag, anchor[0].topics[0], [*anchor, *proposed]) if anchor else ()
+    strangers = _other_robots(bag, anchor[0].topics[0], [*anchor, *proposed]) if anchor else []
     choice.unused = {t.name: "another robot's" for t in free if _is_under(t.name, strangers)}
     proposed = [one for one in proposed if one.topics[0] not in choice.unused]
     likely = [one for one in proposed if one.rank < Rank.OBSERVED_POSES]
     contenders = [given] if given else likely or _last_resorts(bag, proposed)
+    if options.input_kind or options.steering:
+        # These options would make nonsense of an account whose type says it all.
+        open_ = [one for one in contenders if one.is_plain or one.rank == Rank.JOINTS]
+        contenders = open_ or contenders[:1]
     choice.contenders = len(contenders)
     choice.candidates = [_with_options(one, options, steering_topic) for one in contenders]
-    choice.candidates += likely if given else []
+    choice.candidates += [one for one in likely if one not in contenders]
 
     accounts = {topic for one in choice.candidates for topic in one.topics}
     for topic in sorted(bag.topics.values(), key=lambda topic: (len(topic.name), topic.name)):
         if topic.name in accounts:
-            choice.unused[topic.name] = "derived from the motors"
+            choice.unused[topic.name] = "another candidate for the motor input"
         elif topic.name not in taken and topic.name not in choice.unused:
             reason = "not named by --sensors" if options.sensors else _objection(bag, topic, choice)
             if reason:
@@ -137,19 +141,18 @@ def _is_sensor_type(topic: Topic) -> bool:
     return topic.type.startswith("sensor_msgs/") and not is_other and topic.kind != "Joy"
 
 
-def _namespace(topic: str) -> str:
-    parts = topic.strip("/").split("/")
-    return parts[0] if len(parts) > 1 else ""
+def _other_robots(bag: Bag, ours: str, candidates: list[Candidate]) -> list[str]:
+    """Each robot of a fleet has a namespace with motors, and with sensors under the same names."""
+    sensors: dict[str, set[str]] = {}
+    for topic in filter(_is_sensor_type, bag.topics.values()):
+        namespace, _, rest = topic.name.strip("/").partition("/")
+        if rest and any(_is_under(one.topics[0], [namespace]) for one in candidates):
+            sensors.setdefault(namespace, set()).add(rest)
+    own = next((namespace for namespace in sensors if _is_under(ours, [namespace])), None)
+    return [name for name in sensors if own and name != own and sensors[name] & sensors[own]]
 
 
-def _other_robots(bag: Bag, ours: str, candidates: list[Candidate]) -> set[str]:
-    """A robot's namespace holds both motors and sensors."""
-    driven = {_namespace(c.topics[0]) for c in candidates if c.rank < Rank.OBSERVED_POSES}
-    robots = driven & {_namespace(t.name) for t in bag.topics.values() if _is_sensor_type(t)} - {""}
-    return robots - {_namespace(ours)} if _namespace(ours) in robots else set()
-
-
-def _is_under(topic: str, namespaces: set[str] | tuple[()]) -> bool:
+def _is_under(topic: str, namespaces: list[str]) -> bool:
     return any(f"/{namespace}/" in f"/{topic}" for namespace in namespaces)
 
 

@@ -9,7 +9,7 @@ from sm_bootstrap.chain import Chain, Motors
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs import names
 from sm_bootstrap.logs.bags.candidates import Candidate, Rank
-from sm_bootstrap.logs.evidence import Evidence, robust_fit
+from sm_bootstrap.logs.evidence import WEAK, Evidence, robust_fit
 from sm_bootstrap.logs.fields import features, find_drive
 from sm_bootstrap.logs.topics.inputs import Inputs, is_field
 
@@ -19,7 +19,7 @@ _CONVINCING = 0.25
 _SAME_WHEELS = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A candidate with nothing left open, its steps on the rows, and the share that it explains."""
 
@@ -34,17 +34,11 @@ def probes(candidates: Sequence[Candidate]) -> list[Inputs]:
     for one in candidates:
         accounts += [Inputs(one.specs, kind, label=f"{one.name} {kind}") for kind in _kinds(one)]
         # As a rate, a level is held from message to message; as a joint, its steps add up to it.
-        if one.is_plain or one.steering:
-            accounts.append(
-                Inputs(
-                    one.topics,
-                    "rate" if one.is_plain or one.kind else None,
-                    label=f"{one.name} levels",
-                )
-            )
-        elif joints := _steering_joints(one):
-            specs = [f"{topic}:{','.join(joints)}" for topic in one.topics]
-            accounts.append(Inputs(specs, label=f"{one.name} levels"))
+        fields = [one.steering] if one.steering else _steering_joints(one)
+        if fields or _is_free(one):
+            specs = [f"{topic}:{','.join(fields)}" for topic in one.topics]
+            kind = "rate" if one.is_plain or one.kind else None
+            accounts.append(Inputs(specs, kind, label=f"{one.name} levels"))
     return accounts
 
 
@@ -55,7 +49,7 @@ def is_open(candidates: Sequence[Candidate]) -> bool:
 def decide(
     chain: Chain, candidates: Sequence[Candidate], contenders: int
 ) -> tuple[list[Entry], list[str]]:
-    """The candidates that cover some rows, the chosen one first; and why any was passed over."""
+    """The chosen candidate, if any, then the other accounts; and why any was passed over."""
     evidence, accounts = Evidence(chain), {motors.name: motors for motors in chain.other_motors}
     found = [_entry(one, accounts, evidence) for one in candidates]
     entries, rivals = list(filter(None, found)), list(filter(None, found[:contenders]))
@@ -72,10 +66,23 @@ def decide(
     rivals.sort(key=place)
     notes: list[str] = []
     for entry in rivals:
+        entries.remove(entry)
         if not (fault := next(_faults(entry, best, rivals, evidence), None)):
-            return [entry, *(other for other in entries if other is not entry)], notes
+            return [entry, *filter(_is_account, entries)], notes
         notes.append(f"{entry.candidate.name} is not the motor input, because {fault}.")
-    return entries, []
+    return [], notes
+
+
+def _is_account(entry: Entry) -> bool:
+    """Whether its steps alone describe the motion."""
+    one = entry.candidate
+    is_proven = one.kind is None or entry.share > WEAK
+    return is_proven and not (one.steering or one.steering_topic)
+
+
+def _is_free(one: Candidate) -> bool:
+    """Whether neither its type nor the user says which fields drive."""
+    return one.is_plain and not any(":" in spec for spec in one.specs)
 
 
 def _kinds(candidate: Candidate) -> list[str | None]:
@@ -87,8 +94,9 @@ def _steering_joints(candidate: Candidate) -> list[str]:
     return [] if is_given else [name for name in candidate.left_out if names.STEERING.search(name)]
 
 
-def _columns(motors: Motors | None) -> dict[str, Array]:
-    return dict(zip(motors.input_names, motors.inputs.T, strict=True)) if motors else {}
+def _columns(motors: Motors | None, but: str | None = None) -> dict[str, Array]:
+    pairs = zip(motors.input_names, motors.inputs.T, strict=True) if motors else ()
+    return {name: steps for name, steps in pairs if not (but and is_field(name, but))}
 
 
 def _entry(one: Candidate, accounts: dict[str, Motors], evidence: Evidence) -> Entry | None:
@@ -97,11 +105,13 @@ def _entry(one: Candidate, accounts: dict[str, Motors], evidence: Evidence) -> E
     }
     if not found:
         return None
-    steps = {str(kind): _columns(motors) for kind, motors in found.items()}
+    steps = {str(kind): _columns(motors, but=one.steering) for kind, motors in found.items()}
+    if not all(steps.values()):
+        return None
     if one.is_plain and not _is_named_as_counts(one, found):
         steps = dict(reversed(steps.items()))
     levels = _levels(one, accounts.get(f"{one.name} levels"), evidence)
-    is_free = one.is_plain and not any(":" in spec for spec in one.specs)
+    is_free = _is_free(one)
     drive = find_drive(evidence, steps, levels, choose_fields=is_free)
     motors = next(motors for kind, motors in found.items() if str(kind) == drive.kind)
     inputs = features(steps[drive.kind], drive.fields, None)
@@ -131,8 +141,6 @@ def _is_named_as_counts(one: Candidate, found: dict[str | None, Motors]) -> bool
 def _levels(one: Candidate, motors: Motors | None, evidence: Evidence) -> dict[str, Array]:
     """On each row, the level of every field that may steer."""
     columns = {} if one.steering_topic else _columns(motors)
-    if one.steering:
-        columns = {name: x for name, x in columns.items() if is_field(name, one.steering)}
     if one.is_plain or one.kind:
         return {name: x / evidence.durations.clip(1e-9) for name, x in columns.items()}
     return {name: np.nan_to_num(x).cumsum() for name, x in columns.items()}
@@ -141,6 +149,10 @@ def _levels(one: Candidate, motors: Motors | None, evidence: Evidence) -> dict[s
 def _faults(
     entry: Entry, best: Entry, entries: Sequence[Entry], evidence: Evidence
 ) -> Iterator[str]:
+    one = entry.candidate
+    is_whole = len(entry.motors.input_names) > 1 or one.steering or one.steering_topic
+    if one.rank == Rank.ANY_NUMBERS and not (is_whole and entry.share > _CONVINCING):
+        yield "neither its name nor the sensors show that it drives the robot"
     covered, most = (np.isfinite(one.motors.inputs.sum(axis=1)).mean() for one in (entry, best))
     if covered < most / 2:
         yield f"it covers only {covered:.0%} of the log"

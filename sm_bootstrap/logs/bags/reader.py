@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.bags import contest, wording
-from sm_bootstrap.logs.bags.candidates import Candidate
+from sm_bootstrap.logs.bags.candidates import Candidate, Rank
 from sm_bootstrap.logs.bags.choice import Choice, choose
 from sm_bootstrap.logs.bags.poses import read_frames
 from sm_bootstrap.logs.bags.storage import Bag
@@ -55,18 +55,20 @@ class BagReader:
 
     def read(self) -> Chain:
         bag, choice = self.bag, self.choice
-        if self.input is None or not choice.sensors:
-            raise InputError(wording.lacking(bag, choice))
+        if self.input is None:
+            raise InputError(wording.no_input(bag))
+        if not choice.sensors:
+            raise InputError(wording.no_sensor(bag, choice))
         is_open = contest.is_open(choice.candidates)
         reading = self._first_pass(is_open)
         chain, self.input, notes = self._checked(reading), reading.candidate, list[str]()
         others: list[contest.Entry] = []
         if is_open:
             entries, notes = contest.decide(chain, choice.candidates, choice.contenders)
-            self.input = entries[0].candidate if entries else self.input
-            others = [
-                e for e in entries[1:] if not (e.candidate.steering or e.candidate.steering_topic)
-            ]
+            if not entries and self.input.rank == Rank.ANY_NUMBERS:
+                self.input = None
+                raise InputError(wording.no_input(bag))
+            self.input, others = entries[0].candidate if entries else self.input, entries[1:]
             chain = replace(chain, other_motors=tuple(entry.motors for entry in others))
         lessons = reading.assembler.lessons()
         if lessons != Lessons() or self.input != reading.candidate:

@@ -45,7 +45,7 @@ _LARGEST_CHUNK = 1 << 28
 _DISORDER = 10**9
 
 
-def _unpacked(method: bytes, packed: bytes) -> bytes:
+def unpacked(method: bytes, packed: bytes) -> bytes:
     return bytes(_DECOMPRESSORS[method]().decompress(packed))
 
 
@@ -89,7 +89,7 @@ def _mcap_stream(data: mmap) -> Iterator[mcap.McapRecord]:
             stream.at = whole + 9
             chunk = mcap.Chunk.read(ReadDataStream(stream))
             method = chunk.compression.encode()
-            inside = BytesIO(_unpacked(method, chunk.data) if method else chunk.data)
+            inside = BytesIO(unpacked(method, chunk.data) if method else chunk.data)
             yield from StreamReader(inside, skip_magic=True).records
 
 
@@ -118,7 +118,7 @@ def ros1_records(data: Bytes, at: int = len("#ROSBAG V2.0\n")) -> Records:
         elif kind == 5:
             # The chunk that was being written still has a length of zero.
             packed = data[body : at if at > body else body + _LARGEST_CHUNK]
-            yield from ros1_records(_unpacked(header[b"compression"], packed), 0)
+            yield from ros1_records(unpacked(header[b"compression"], packed), 0)
         elif at > len(data):
             return
         elif kind == 7:

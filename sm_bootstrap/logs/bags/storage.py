@@ -108,14 +108,15 @@ class Bag:
         return [message for _, _, message in islice(self.messages([topic]), count)]
 
     def _decode(self, topic: str, data: bytes) -> Any:
-        with suppress(Exception):
-            if data[:4] == zstandard.FRAME_HEADER and not self._is_ros1:
-                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        is_packed = data[:4] == zstandard.FRAME_HEADER and not self._is_ros1
         # rclpy may leave four bytes of padding, which is one more than rosbags allows.
         for end in (None, -4):
             for decode in self._decoders[topic]:
-                with suppress(Exception):
-                    return decode(data[:end], self.topics[topic].type)
+                try:
+                    plain = salvage.unpacked(b"zstd", data) if is_packed else data
+                    return decode(plain[:end], self.topics[topic].type)
+                except Exception:
+                    continue
         self.undecoded[topic] += 1
         return None
 

@@ -8,31 +8,32 @@ from sm_bootstrap.logs.bags.storage import Bag
 from sm_bootstrap.logs.options import listed
 
 
-def lacking(bag: Bag, choice: Choice) -> str:
-    """Why there is no motor input or no sensor."""
-    topics = list(bag.topics.values())
-    present = f"the bag has: {described([topic for topic in topics if topic.count])}"
-    undefined = [topic for topic in topics if topic.count and not bag.defines(topic.name)]
-    if choice.contenders:
-        poses = [one for one in choice.candidates if Rank.ODOMETRY <= one.rank <= Rank.POSES]
-        if poses and (inputs := [one for one in choice.candidates if one is not poses[0]]):
-            present += (
-                f". If {poses[0].name} is measured, and not computed from the wheels,"
-                f" give --inputs {inputs[0].name} --sensors {poses[0].name}"
-            )
-        what = "found no sensor of the world"
-    else:
-        what = "found no motor input"
-        empty = [t.name for t in topics if not t.count and MOTOR_KINDS.search(t.kind)]
-        if empty:
-            what += f": the bag declares {listed(empty)}, but holds no message on any"
-        numbers = [t.name for t in topics if t.count and rank_of(bag, t) == Rank.ANY_NUMBERS]
-        if numbers and len(choice.sensors) > 1:
-            present += f". If {numbers[0]} is one, give --inputs {numbers[0]}"
-    if undefined:
+def no_input(bag: Bag) -> str:
+    topics, cause, advice = bag.topics.values(), "found no motor input", ""
+    if empty := [t.name for t in topics if not t.count and MOTOR_KINDS.search(t.kind)]:
+        cause += f": the bag declares {listed(empty)}, but holds no message on any"
+    if numbers := [t.name for t in topics if t.count and rank_of(bag, t) == Rank.ANY_NUMBERS]:
+        advice = f". If {numbers[0]} is one, give --inputs {numbers[0]}"
+    return _with_contents(bag, cause, advice)
+
+
+def no_sensor(bag: Bag, choice: Choice) -> str:
+    poses = [one for one in choice.candidates if Rank.ODOMETRY <= one.rank <= Rank.POSES]
+    advice = ""
+    if poses and (inputs := [one for one in choice.candidates if one is not poses[0]]):
+        advice = (
+            f". If {poses[0].name} is measured, and not computed from the wheels,"
+            f" give --inputs {inputs[0].name} --sensors {poses[0].name}"
+        )
+    return _with_contents(bag, "found no sensor of the world", advice)
+
+
+def _with_contents(bag: Bag, cause: str, advice: str) -> str:
+    present = [topic for topic in bag.topics.values() if topic.count]
+    if undefined := [topic for topic in present if not bag.defines(topic.name)]:
         first = max(undefined, key=lambda topic: bool(names.MOTOR.search(topic.name)))
-        present += f". To read {first.name}, give --msg {first.kind}.msg"
-    return f"{what}; {present}"
+        advice += f". To read {first.name}, give --msg {first.kind}.msg"
+    return f"{cause}; the bag has: {described(present)}{advice}"
 
 
 def choices(bag: Bag, choice: Choice, motors: Candidate, chain: Chain) -> list[str]:

@@ -38,9 +38,8 @@ class Assembler:
     first of ``sensors`` sets the rows' times, at least ``shortest_step`` seconds apart; without
     sensors each input message gives a row. ``steering`` is a joint or field of an input topic;
     ``Inputs`` can say more. ``time`` is ``"header"`` or ``"receive"`` to use only that clock.
-    ``others`` are further accounts of the motion. No
-    sensor keeps more than one reading in ``shortest_reading`` seconds. Time and memory per message
-    are constant.
+    ``others`` are further accounts of the motion. No sensor keeps more than one reading in
+    ``shortest_reading`` seconds. Time and memory per message are constant.
     """
 
     def __init__(
@@ -161,11 +160,15 @@ class Assembler:
 
     def _add(self, topic: str, message: Any, received: float) -> list[Row]:
         self._heard.add(topic)
-        if self._observer.is_placeholder(topic, message):
+        if topic not in self._devices and self._observer.is_placeholder(topic, message):
             return []
         stamp = None if self._time == "receive" else header_stamp(message)
         stamp = stamp and self._observer.corrected(topic, stamp, received)
         key = topic, _publisher(message)
+        shared = self._devices.get(topic, {})
+        if len(shared) >= _DEVICES and key[1] not in shared:
+            self._note(f"Of the frames on {topic}, only the first {_DEVICES} are read.")
+            return []
         clock = self._clocks.get(key) or self._clocks.setdefault(key, Clock())
         rows = []
         if clock.was_set(stamp, received):
@@ -177,7 +180,7 @@ class Assembler:
                 rows = self.flush()
                 self._unplaced = self.unplaced
                 self._start()
-            elif device := self._devices.get(topic, {}).get(key[1]):
+            elif device := shared.get(key[1]):
                 self._pairing.sensors[device.name] = Readings()
                 self._restart(device)
             for other in self._others:
@@ -194,7 +197,9 @@ class Assembler:
             self._reference = next((n for n in self._essential if self._firsts[n][0]), "")
             if self._time == "header":
                 firsts = [first for first in firsts if first[0]][:1]
-            self._line = TimeLine(firsts, self._tick, self._observer.given.simulated)
+            self._line = TimeLine(
+                firsts, self._tick, self._observer.given.simulated, self._timing[1]
+            )
             if self._line.is_apart and not self._time:
                 self._note("Header stamps keep a time of their own, but agree, so they are used.")
         while self._backlog:
@@ -235,8 +240,6 @@ class Assembler:
         if key not in shared:
             label = child_frame(message) or frame_of(message)
             name = f"{topic}.{label}" if shared else topic
-            if len(shared) >= _DEVICES:
-                raise InputError(f"its messages name more than {_DEVICES} frames")
             if any(device.name == name for device in shared.values()):
                 name += f".{len(shared)}"
             shared[key] = Device(name, message, topic in self._vouched, self._shortest_reading)

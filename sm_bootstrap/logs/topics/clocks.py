@@ -77,16 +77,22 @@ class TimeLine:
     """
 
     def __init__(
-        self, firsts: list[tuple[float | None, float]], tick: Tick | None, simulated: bool
+        self,
+        firsts: list[tuple[float | None, float]],
+        tick: Tick | None,
+        simulated: bool,
+        patience: float,
     ) -> None:
         """``firsts`` has the stamp and receive time of the first motor and sensor messages.
 
         ``tick`` is the latest of ``/clock``. ``simulated`` says that stamps do not keep real time.
         """
+        # A topic that is further behind than rows wait for it would be lost.
+        self._believed = BELIEVED if patience > BELIEVED else SAME_CLOCK
         stamped = [(stamp, received) for stamp, received in firsts if stamp]
         stamps, offsets = [s for s, _ in stamped], [s - received for s, received in stamped]
         agree = bool(stamped) and (
-            max(stamps) - min(stamps) < 1e-6 or max(offsets) - min(offsets) < BELIEVED
+            max(stamps) - min(stamps) < 1e-6 or max(offsets) - min(offsets) < self._believed
         )
         # A message without a header has no clock of its own to disagree with.
         self.follows_stamps = agree and all(stamp != 0 for stamp, _ in firsts)
@@ -97,19 +103,19 @@ class TimeLine:
         self._rate, self._reach = 1.0, math.inf
         if self.follows_stamps:
             self.follow(*stamped[0])
-        if tick and any(abs(stamp - tick[0]) < BELIEVED for stamp in stamps):
+        if tick and any(abs(stamp - tick[0]) < self._believed for stamp in stamps):
             self._origin = self._anchor = tick
             self.is_apart = self._is_ticked = True
 
     def follow(self, stamp: float, received: float) -> None:
         """Keep up with a clock that runs at its own rate."""
         if self.follows_stamps and not self._is_ticked:
-            self.is_apart |= abs(stamp - received) > BELIEVED
+            self.is_apart |= abs(stamp - received) > self._believed
             self._move(stamp, received)
 
     def tick(self, time: float, received: float) -> None:
         """A simulator's clock, which leads from the moment that it is seen to be ours."""
-        if not self._is_ticked and abs(time - self.expected(received)) < BELIEVED:
+        if not self._is_ticked and abs(time - self.expected(received)) < self._believed:
             self._origin = self._anchor = time, received
             self.is_apart = self._is_ticked = True
         if self._is_ticked:
@@ -126,7 +132,7 @@ class TimeLine:
         if not stamp or clock.erratic:
             return expected
         if clock.trusted is None:
-            clock.trusted = stamp in self._firsts or abs(stamp - expected) < BELIEVED
+            clock.trusted = stamp in self._firsts or abs(stamp - expected) < self._believed
         return stamp if clock.trusted else expected
 
     def _move(self, time: float, received: float) -> None:
