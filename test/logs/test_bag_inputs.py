@@ -90,6 +90,20 @@ def test_an_array_under_any_name_gives_the_fields_that_drive(bag, columns, kept)
     assert_inputs(chain, ANGLES)
 
 
+def test_wheels_that_share_a_topic_are_told_apart_by_their_frames(bag):
+    def wheel(k, frame):
+        def make(s, t):
+            return TYPES["Vector3Stamped"](
+                header(s, frame), TYPES["Vector3"](at(ANGLES, t)[k], 0, 0)
+            )
+
+        return topic("/wheel", make, phase=0.01 * k)
+
+    chain = load_log(bag(wheel(0, "left"), wheel(1, "right"), tour.scans()))
+    assert chain.input_names == ("wheel.right.vector.x", "wheel.vector.x")
+    assert_inputs(chain, ANGLES[:, ::-1])
+
+
 def car_sensor():
     degrees = CAR[:, 1::-1] / 111_000 + 1e-3
     return topic("/fix", lambda s, t: fix(s, *at(degrees, t)), 10)

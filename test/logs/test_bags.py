@@ -13,6 +13,7 @@ from drives import (
     assert_paired,
     assert_same,
     header,
+    imu,
     in_order,
     joints,
     lidar,
@@ -271,6 +272,25 @@ def test_a_long_bag_is_thinned_without_losing_motion(tmp_path, monkeypatch):
     assert "one message in 4 of /scan" in thin.notes[-1]
     np.testing.assert_array_equal(thin.samples, whole.samples[::4])
     np.testing.assert_allclose(thin.inputs.cumsum(axis=0), whole.inputs.cumsum(axis=0)[::4])
+
+
+def test_a_gyro_in_a_long_bag_loses_no_turn(bag, monkeypatch):
+    monkeypatch.setattr(reader, "MOST_ROWS", 120)
+    shaking = stream("/imu", 100, lambda stamp, t: imu(stamp, t + (round(100 * t) % 5 == 0), 0))
+    chain = load_log(bag(motor(), shaking))
+    (gyro,) = chain.sensors
+    assert len(chain) < 130 and len(gyro.readings.times) <= 240
+    np.testing.assert_allclose(gyro.readings.values[:, 2], gyro.readings.times - START + 0.2)
+
+
+def test_a_compressed_file_that_is_cut_short_gives_what_is_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    wide = lidar(lambda stamp, t: scan(stamp, [1 + t / 2, *rng.uniform(1, 9, 1500)]))
+    _, file = write_bag(tmp_path / "bag", in_order(motor(), wide), "mcap", "FILE")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 7 // 10])
+    chain = load_log(file)
+    assert 30 < len(chain) < 80 and "cut short" in chain.notes[2]
+    assert_paired(chain)
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap", "ros1"])
