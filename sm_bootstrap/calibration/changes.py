@@ -38,9 +38,7 @@ def changes(fit: Fit) -> Changes:
     rows = zip(spans, gains.tolist(), errors.tolist(), known, strict=True)
     parts = tuple(
         Part(start, end, gain[0], error[0], *((gain[1], error[1]) if sure[1] else (None, None)))
-        for (start, end), gain, error, sure in zip(
-            spans, gains.tolist(), errors.tolist(), known, strict=True
-        )
+        for (start, end), gain, error, sure in rows
     )
     # A cut may be a block out, where the robot hardly turned next to the gap.
     starts = timeline.travel[list(timeline.chain.starts)]

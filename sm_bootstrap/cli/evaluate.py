@@ -28,6 +28,7 @@ from sm_bootstrap.cli.paths import check_results_folder, force_option
     help="The folder of recordings. Default: $SM_BOOTSTRAP_DATA.",
 )
 @click.option("--seeds", "seed_count", type=click.IntRange(1, 10_000), help="How many seeds.")
+@click.option("--first-seed", type=click.IntRange(0), help="Start there, not at the usual seed.")
 @click.option("--jobs", type=click.IntRange(1), help="How many processes. Default: one per core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 @click.option(

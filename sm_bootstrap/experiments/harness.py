@@ -32,6 +32,8 @@ class Evaluation:
     #: The folder of recordings.
     data: Path | None = None
     seed_count: int | None = None
+    #: In place of the benchmark's own, to measure on seeds that nothing was tuned on.
+    first_seed: int | None = None
     jobs: int | None = None
     scheduler: str | None = None
     #: A file to take the place of a scenario's own configuration.
@@ -42,6 +44,7 @@ class Evaluation:
 
     def seeds(self, full: int, quick: int, first: int = 1000) -> range:
         """As many seeds as the user asked for, or else as the benchmark does."""
+        first = first if self.first_seed is None else self.first_seed
         return range(first, first + (self.seed_count or (quick if self.quick else full)))
 
     def recordings(self) -> Path:
@@ -120,6 +123,7 @@ def evaluate(name: str, evaluation: Evaluation) -> dict[str, Any]:
         "benchmark": name,
         "quick": evaluation.quick,
         "seeds": evaluation.seed_count,
+        "first_seed": evaluation.first_seed,
         "software": {"version": __version__, "code": code_digest(), "machine": platform.machine()},
         "results": module.run(evaluation),
     }

@@ -5,68 +5,101 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.compare import align, aligned_error, turn_error
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.calibration.calibrate import calibrate
 from sm_bootstrap.chain import Chain
-from sm_bootstrap.experiments.benchmarks.accuracy import random_matrix
+from sm_bootstrap.common import Array
 from sm_bootstrap.experiments.harness import Evaluation
+from sm_bootstrap.experiments.random_logs import RandomLog, random_log
+from sm_bootstrap.sim.outing import TICK
 from sm_bootstrap.sim.simulate import simulate
 
-_ROBOTS = ("differential", "omnidirectional", "mecanum", "random")
-_NOISES = (0.0, 0.01, 0.02, 0.05, 0.1)
-_STEPS = (200, 500, 1000, 2000)
+_ROBOTS = ("differential", "omnidirectional", "mecanum")
 DECOYS = ("retraced", "noise", "clock", "another stretch")
+#: A gain is wrong if it is off by this share of the largest, and by so many standard errors.
+_OFF, _SIGMAS = 0.02, 3.0
+#: Where no matrix is exact, the true gains are those that fit the heading best over these seconds.
+_WINDOW = 5.0
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
-    seeds = evaluation.seeds(full=200, quick=12)
+    seeds = evaluation.seeds(full=1400, quick=24)
     runs = evaluation.map(honest_run, [(seed,) for seed in seeds])
-    decoys = evaluation.map(decoy_run, [(kind, seed) for kind in DECOYS for seed in seeds[::10]])
+    decoys = evaluation.map(decoy_run, [(kind, seed) for kind in DECOYS for seed in seeds[::130]])
     evaluation.write_table("coverage", runs)
-    sure = [each for each in runs if each["verdict"] == "determined"]
+    groups = {"all": runs}
+    for each in runs:
+        for term in each["terms"].split("+") if each["terms"] else ():
+            groups.setdefault(term, []).append(each)
     return {
-        "runs": len(runs),
-        "determined": len(sure),
-        "coverage": _mean(runs, "covered"),
-        "coverage_of_determined": _mean(sure, "covered"),
-        "coverage_of_turn_gains": _mean(runs, "turn_covered"),
-        "worst_determined_error": max((each["error"] for each in sure), default=None),
-        "sure_and_wrong": sum(each["error"] > 0.05 for each in sure),
+        "by_term": [{"term": term, **_summary(some)} for term, some in groups.items()],
         "decoys": len(decoys),
         "decoys_determined": decoys.count("determined"),
     }
 
 
-def honest_run(seed: int) -> dict[str, Any]:
-    """A random robot, noise, length and pattern. ``covered`` is a share of the entries."""
-    rng = np.random.default_rng(seed)
-    name, pattern = _ROBOTS[seed % len(_ROBOTS)], str(rng.choice(["S", "SA"]))
-    noise, steps = float(rng.choice(_NOISES)), int(rng.choice(_STEPS))
-    robot = random_matrix(3, rng) if name == "random" else name
-    walk = simulate(robot, pattern, steps, noise=noise, seed=seed)
-    model = calibrate(walk.chain)
-    covered = np.zeros(walk.matrix.shape, bool)
-    if model.matrix.shape == walk.matrix.shape:
-        miss = np.abs(align(walk.matrix, model.matrix) - model.matrix)
-        covered = miss <= 1.96 * model.matrix_std + 1e-9
-    # Entries that the convention sets, such as a differential's sideways slip, cannot be wrong.
-    free = model.matrix_std > 1e-7 if covered.shape == model.matrix.shape else ~covered
+def _summary(runs: list[dict[str, Any]]) -> dict[str, Any]:
+    sure = [each for each in runs if each["verdict"] == "determined"]
+    partial = [each for each in runs if each["verdict"] == "partial"]
     return {
-        "robot": name,
-        "pattern": pattern,
-        "noise": noise,
-        "steps": steps,
-        "verdict": model.verdict,
-        "error": max(error(model.matrix, walk.matrix) for error in (turn_error, aligned_error)),
-        "covered": float(covered[free].mean()),
-        "turn_covered": float(covered[-1].mean()),
+        "runs": len(runs),
+        "determined": len(sure),
+        "wrong": sum(each["wrong"] for each in sure),
+        "coverage": _mean(sure, "covered"),
+        "median_error": float(np.median([each["error"] for each in sure])) if sure else None,
+        "worst_error": max((each["error"] for each in sure), default=None),
+        "partial": len(partial),
+        "partial_wrong": sum(each["wrong"] for each in partial),
+        "partial_coverage": _mean(partial, "covered"),
     }
+
+
+def honest_run(seed: int) -> dict[str, Any]:
+    """``covered`` is the share of the turn gains whose 95% interval holds the truth."""
+    log = random_log(seed)
+    model = calibrate(log.chain)
+    terms = "+".join(sorted({fit.kind for fit in model.sensors.values() if fit.used}))
+    found = {"seed": seed, **log.labels, "terms": terms, "verdict": model.verdict}
+    if model.parent.space == 3:
+        return found | {"error": 1.0, "sigmas": 1e9, "covered": 0.0, "wrong": True}
+    truth, gains, errors = _true_turns(log, model), model.matrix[2], model.matrix_std[2]
+    signs = (1, -1) if model.mirror == "assumed" else (1,)
+    misses = min((np.abs(sign * gains - truth) for sign in signs), key=np.linalg.norm)
+    shares, sigmas = misses / np.abs(truth).max(), misses / (errors + 1e-300)
+    free = slice(len(truth) // 2 if model.steering else 0, None)  # The others are held at zero.
+    return found | {
+        "error": float(shares[free].max()),
+        "sigmas": float(sigmas[free].max()),
+        "covered": float(np.mean(sigmas[free] < 1.96)),
+        "wrong": bool(((shares > _OFF) & (sigmas > _SIGMAS))[free].any()),
+    }
+
+
+def _true_turns(log: RandomLog, model: Model) -> Array:
+    """The robot's own gains if the model has all its features, and else those that fit best."""
+    if log.outing is None or log.trip is None or not model.matrix.any():
+        return log.matrix[2]
+    outing, steering = log.outing, model.steering
+    lacks = any(value and not vars(model.actuator)[k] for k, value in vars(outing.actuator).items())
+    unlike = steering and outing.steering and steering.driven != outing.steering.driven
+    if not (lacks or unlike or outing.ground):
+        return log.matrix[2]
+    times, inputs = np.asarray(log.chain.times), model.drive(log.chain).cumsum(axis=0)
+    span, heading = round(_WINDOW / times[1]), log.trip.twists[:, 2].cumsum()
+
+    def fit(shift: float) -> tuple[Array, Array]:
+        true = np.interp(times + shift, log.trip.times, heading) if log.trip else times
+        sums = inputs[span:] - inputs[:-span], true[span:] - true[:-span]
+        gains = np.linalg.lstsq(*sums, rcond=1e-6)[0]
+        return gains, sums[1] - sums[0] @ gains
+
+    return min(map(fit, np.arange(-2, 2, TICK / 2)), key=lambda pair: pair[1] @ pair[1])[0]
 
 
 def decoy(kind: str, seed: int, steps: int = 1000) -> Chain:
     """A log from which nothing can be learned, though it may look as if something could."""
     rng = np.random.default_rng(seed)
-    robot, noise = _ROBOTS[seed // 10 % 3], 0.01 * (seed // 10 % 2)
+    robot, noise = _ROBOTS[seed // 10 % len(_ROBOTS)], 0.01 * (seed // 10 % 2)
     if kind == "retraced":
         # Gentle arcs that never come near each other, driven out and back again and again.
         out = simulate(robot, "S", 1, seed=seed)
