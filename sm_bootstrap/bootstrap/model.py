@@ -90,6 +90,29 @@ class Account:
     travel: float | None
 
 
+@dataclass(frozen=True)
+class Drift:
+    """The mean error of dead reckoning. None is what no sensor could tell."""
+
+    #: Metres per 10 m driven.
+    position: float | None
+    #: Radians per full turn.
+    heading: float | None
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Dead reckoning on stretches that the fit did not use."""
+
+    #: The sensors that judged it, and the mean length of a stretch.
+    sensors: tuple[str, ...]
+    seconds: float
+    calibrated: Drift
+    #: That of the robot's own odometry or commands, if the log has any, and their name.
+    present: Drift | None = None
+    present_name: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """How a robot moves: ``pose' = pose * exp(matrix @ input)``."""
@@ -136,6 +159,7 @@ class Model:
     accounts: tuple[Account, ...] = ()
     #: The time offset of the sensor at whose stamps a log's rows stand.
     row_offset: float = 0.0
+    proof: Proof | None = None
 
     @property
     def parent(self) -> Group:

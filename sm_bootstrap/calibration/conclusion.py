@@ -10,6 +10,7 @@ from sm_bootstrap.calibration.agreement import Gap, agreed
 from sm_bootstrap.calibration.changes import Changes, changes
 from sm_bootstrap.calibration.covariance import error_root
 from sm_bootstrap.calibration.problem import Term
+from sm_bootstrap.calibration.proof import held_out
 from sm_bootstrap.calibration.selection import simplest
 from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.solver import solve
@@ -38,6 +39,7 @@ def conclude(
     unused = [*unused, *(Unused(gap.term.device, _outvoted(gap)) for gap in outvoted)]
     parts = tuple(_with_gains(part, model) for part in changed.parts)
     model = _listing(replace(model, excluded=tuple(excluded), parts=parts), unused)
+    model = replace(model, proof=held_out(fit, model))
     objections = tuple(_objections(timeline, gaps, changed, lost))
     devices = tuple(term.device for term in fit.problem.terms)
     driven = timeline.driven / timeline.units(model.steering)[:, None]

@@ -39,6 +39,7 @@ class Clouds:
     """``points`` is ``(scans, beams)``, complex, with NaN where there is no return."""
 
     def __init__(self, points: Array, spacing: float) -> None:
+        self.points = points
         elements = np.full((*points.shape, 7), np.nan)
         icp.fit_surfaces(np.stack([points.real, points.imag], -1), spacing, elements)
         order = np.argsort(elements[..., _BEARING], axis=1)

@@ -231,4 +231,6 @@ def _track(stamps: Array, pairs: Array, clouds: Clouds, matches: Matches) -> Tra
     # A scanner that mostly matches, and here sees enough and does not, was moved unexpectedly.
     seen = clouds.counts[matches.pairs].min(axis=1) > np.median(clouds.counts) / 2
     lost = stamps[pairs[~matches.good & seen & (matches.good.mean() > 0.8)]]
-    return Track.chained(stamps[used], links, breaks=breaks, doubts=doubts, lost=lost)
+    return Track.chained(
+        stamps[used], links, breaks=breaks, doubts=doubts, lost=lost, points=clouds.points
+    )

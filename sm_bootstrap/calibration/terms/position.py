@@ -19,6 +19,8 @@ from sm_bootstrap.common import Array
 class Position(Residuals):
     #: ``(2, spans)``, complex.
     chords: Array
+    #: Of each sample.
+    places: Array
 
     @classmethod
     def of(
@@ -40,7 +42,16 @@ class Position(Residuals):
         variances = [(one, (1 / squares).sum(axis=0)), (one, zero), (zero, one)]
         noises = np.array(variances).swapaxes(1, 2)[..., None] * np.eye(2)
         return cls(
-            device, guess, offset, stamps, spans, _shape(chords), noises, 0 * noises[0], chords
+            device,
+            guess,
+            offset,
+            stamps,
+            spans,
+            _shape(chords),
+            noises,
+            0 * noises[0],
+            chords,
+            places,
         )
 
     def parameters(self) -> dict[str, Parameter]:
@@ -52,15 +63,17 @@ class Position(Residuals):
         places, headings = problem.path.at(problem.true_times(self.device.name, self.stamps))
         places = own["length_scale"] * (places + np.exp(1j * headings) * complex(*own["place"]))
         predicted = _shape(np.diff(places[self.spans.ends.T], axis=0)) * [1, self.hand]
-        measured = self.measured
-        if "stretch" in own:
-            # The measured side keeps its area, or shrinking it would shrink the errors.
-            size = np.hypot(*own["stretch"])
-            skew = complex(*own["stretch"]) * np.sinh(size) / (size or 1)
-            measured = _shape(np.cosh(size) * self.chords + skew * self.chords.conj())
+        measured = _shape(self.unstretched(self.chords, own)) if "stretch" in own else self.measured
         errors = measured - predicted
         errors[:, 1] = wrapped(errors[:, 1])
         return errors
+
+    @staticmethod
+    def unstretched(places: Array, own: dict[str, Array]) -> Array:
+        """They keep their area, or shrinking them would shrink the errors."""
+        stretch = complex(*own.get("stretch", (0, 0)))
+        size = abs(stretch)
+        return np.cosh(size) * places + stretch * np.sinh(size) / (size or 1) * places.conj()
 
 
 def _shape(chords: Array) -> Array:

@@ -39,6 +39,8 @@ class Track:
     deviations: Mapping[str, tuple[Array, float]] = field(default_factory=dict)
     #: ``(n, 2)``: stamps between which the samples could not be matched.
     lost: Array = field(default_factory=lambda: np.empty((0, 2)))
+    #: ``(samples, n)``: what it saw, from above in its own frame; complex or NaN. Only for drawing.
+    points: Array | None = None
 
     @classmethod
     def chained(cls, stamps: Array, links: Array, **more: Array) -> "Track":
@@ -62,6 +64,7 @@ class Track:
 class RelativeMotion(Residuals):
     #: Each series' change over each span, and its spread.
     deviations: Mapping[str, tuple[Array, float]]
+    track: Track
 
     @classmethod
     def of(
@@ -102,7 +105,7 @@ class RelativeMotion(Residuals):
         stacked = np.ascontiguousarray(np.array(noises)[..., used, used])
         return cls(
             *(device, guess, offset, track.stamps, spans, measured[:, used]),
-            *(stacked, fixed[:, used, used], deviations),
+            *(stacked, fixed[:, used, used], deviations, track),
             lost=track.lost,
         )
 
