@@ -55,10 +55,18 @@ def inspect(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Fo
 
 
 def relative_error(model: Model) -> float:
-    """The standard error of the translation or of the rotation, whichever is the worse known."""
-    space = model.parent.space
-    blocks = (rows for rows in (slice(space), slice(space, None)) if model.matrix[rows].any())
-    errors = (np.linalg.norm(model.matrix_std[r]) / np.linalg.norm(model.matrix[r]) for r in blocks)
+    """The standard error of the translation or of the rotation, whichever is the worse known.
+
+    That of the length unit is left out. It rests on the sensor, and no more driving lessens it.
+    """
+    if not np.isfinite(model.covariance).all():
+        return np.inf
+    split, errors = model.parent.space * len(model.inputs), []
+    for block, has_unit in ((slice(split), True), (slice(split, None), False)):
+        gains, covariance = model.matrix.ravel()[block], model.covariance[block, block]
+        if square := gains @ gains:
+            variance = np.trace(covariance) - has_unit * (gains @ covariance @ gains) / square
+            errors.append(np.sqrt(max(variance, 0.0) / square))
     return float(max(errors, default=np.inf))
 
 
