@@ -8,7 +8,12 @@ import pytest
 from hypothesis import settings
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ.pop("ROS_STATIC_PEERS", None)
+for _name in (
+    "ROS_STATIC_PEERS",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+):
+    os.environ.pop(_name, None)
 # Never the domain of the developer's own robot. Above 101, the ports are ephemeral ones on Linux.
 _domains = [str(domain) for domain in range(1, 102) if str(domain) != os.getenv("ROS_DOMAIN_ID")]
 os.environ["ROS_DOMAIN_ID"] = _domains[os.getpid() % len(_domains)]

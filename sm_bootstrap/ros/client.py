@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from unittest.mock import patch
 from uuid import uuid4
 
 import rclpy
@@ -19,7 +20,7 @@ from std_srvs.srv import Trigger
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.graph import Graph
-from sm_bootstrap.ros.node import LATCHED, Status
+from sm_bootstrap.ros.node import LATCHED, Status, log_arguments
 from sm_bootstrap.ros.transport import avoid_shared_memory
 
 _Value = TypeVar("_Value")
@@ -99,14 +100,14 @@ class Client:
 @contextmanager
 def connect(graph: Graph) -> Iterator[Client]:
     """A node in the graph's namespace, which reaches no further than the graph does."""
-    for name, value in graph.environment.items():
-        os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-    avoid_shared_memory()
     context = rclpy.Context()
-    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-    node = rclpy.create_node(
-        f"client_{uuid4().hex[:8]}", namespace=graph.namespace, context=context
-    )
+    # The middleware reads the environment as it starts. The caller's stays as it was.
+    with patch.dict(os.environ, graph.applied_to(os.environ), clear=True):
+        avoid_shared_memory()
+        no_handlers = SignalHandlerOptions.NO
+        rclpy.init(args=log_arguments(), context=context, signal_handler_options=no_handlers)
+        name = f"client_{uuid4().hex[:8]}"
+        node = rclpy.create_node(name, namespace=graph.namespace, context=context)
     try:
         yield Client(node)
     finally:

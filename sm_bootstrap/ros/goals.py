@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,12 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import MapMetaData, OccupancyGrid, Path
 from std_msgs.msg import String
 
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
+from sm_bootstrap.ros.control.review import mismatch
 from sm_bootstrap.ros.link import GateLink
 from sm_bootstrap.ros.node import LATCHED, BaseNode
 from sm_bootstrap.ros.settings import PilotSettings
@@ -32,13 +35,14 @@ class Goals:
         self.accepted = 0
         self._voyage: Voyage | None = None
         self._channels: list[str] = []
+        self._recent: Model | None = None
         self._moved_at = np.inf
         self._route: Array | None = None
         #: Raised by every goal and every cancellation, so that only the latest of them counts.
         self._orders = 0
         self._path = node.create_publisher(Path, "~/path", LATCHED)
         self._grid = node.create_publisher(OccupancyGrid, "~/occupancy", LATCHED)
-        node.create_subscription(String, "mapper/channels", self._on_channels, LATCHED)
+        node.listen(String, "mapper/channels", _names, self._on_channels, LATCHED)
         on_goal: Any = self._on_goal  # rclpy awaits a coroutine, though its annotations omit that.
         for kind, topic in ((PoseStamped, "goal_pose"), (String, "~/goal")):
             node.create_subscription(kind, topic, on_goal, 1, callback_group=node.waiting)
@@ -47,12 +51,27 @@ class Goals:
         if node.settings.map:
             self._adopt(node.settings.map, _load(node.settings.map, None))
         else:
-            node.create_subscription(String, "mapper/map", self._on_map, LATCHED)
+            node.listen(String, "mapper/map", _announcement, self._on_map, LATCHED)
 
     def cancel(self) -> str:
         self._orders += 1
         self._link.end("cancelled")
         return "cancelled"
+
+    def check(self, recent: Model) -> None:
+        """A map drives by a matrix of its own, which the latest calibration must bear out."""
+        self._recent = recent
+        if self.walker.walking and (outdated := self._outdated()):
+            self._link.end(outdated)
+
+    def _outdated(self) -> str:
+        recent, chart = self._recent, self._voyage and self._voyage.map
+        if not (recent and chart) or chart.matrix.shape != recent.matrix.shape:
+            return ""
+        frameless = replace(recent, scale="assumed", mirror="assumed")
+        mapped = replace(frameless, matrix=chart.matrix, inputs=chart.input_names)
+        changed = mismatch(mapped, recent, self._node.settings.tolerance)
+        return changed and f"{changed}; save a new map"
 
     def on_state(self, state: GateState) -> None:
         self.walker.on_state(state)
@@ -70,6 +89,8 @@ class Goals:
         voyage, state = self._voyage, self._link.state
         if voyage is None or state is None:
             raise InputError("there is no map yet; call mapper/save, or set the parameter map")
+        if outdated := self._outdated():
+            raise InputError(outdated)
         if not self.walker.walking and (self._link.driving or self._link.obstacle()):
             raise InputError(self._link.obstacle() or "cmd_vel is driving")
         self._orders += 1
@@ -110,12 +131,11 @@ class Goals:
         if self._voyage:
             self._voyage.observe(row)
 
-    def _on_channels(self, message: String) -> None:
-        self._channels = json.loads(message.data)
+    def _on_channels(self, channels: list[str]) -> None:
+        self._channels = channels
 
-    def _on_map(self, message: String) -> None:
+    def _on_map(self, saved: dict[str, Any]) -> None:
         """The mapper also says where on the map the robot was, which holds if it has not moved."""
-        saved = json.loads(message.data)
         if saved["simulation"] != self._node.settings.simulation:
             return
 
@@ -127,7 +147,7 @@ class Goals:
             if isinstance(error := loaded.exception(), InputError):
                 self._node.get_logger().error(str(error))
             elif known and start() is None:
-                self._on_map(message)
+                self._on_map(saved)
             else:
                 self._adopt(saved["path"], loaded.result())
 
@@ -146,6 +166,18 @@ class Goals:
         header = messages.header(self._node.now(), self._node.settings.map_frame)
         stamped = [PoseStamped(header=header, pose=messages.pose(pose)) for pose in poses]
         self._path.publish(Path(header=header, poses=stamped))
+
+
+def _names(text: str) -> list[str]:
+    return [*map(str, json.loads(text))]
+
+
+def _announcement(text: str) -> dict[str, Any]:
+    """What the mapper says of the map that it has saved."""
+    saved = json.loads(text)
+    pose = [*map(float, saved["pose"] or ())]
+    texts = {name: str(saved[name]) for name in ("path", "simulation")}
+    return {**texts, "pose": pose, "time": float(saved["time"])}
 
 
 def _load(path: str, start: Array | None) -> "tuple[Voyage, OccupancyGrid | None]":

@@ -20,6 +20,7 @@ from sm_bootstrap.ros.parameters import Rule, checked, read_settings, refuse_unk
 from sm_bootstrap.ros.settings import (
     SETTINGS,
     STRATEGY_PREFIX,
+    WORLD_CLOCK,
     default_directory,
     is_parameter,
     is_ros_name,
@@ -30,13 +31,7 @@ NAMESPACE = "/sm_bootstrap"
 PRESETS = ("twist_stamped", "twist", "joint_velocity")
 _ROBOT_NODES = ("gate", "babbler", "mapper", "bootstrap", "pilot")
 #: These would carry a simulation's traffic beyond this machine.
-_FAR_REACHING = (
-    "ROS_STATIC_PEERS",
-    "ROS_DISCOVERY_SERVER",
-    "CYCLONEDDS_URI",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
-)
+_FAR_REACHING = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI")
 
 
 @dataclass(frozen=True)
@@ -54,6 +49,18 @@ class Graph:
     @property
     def nodes(self) -> list[str]:
         return list(self.parameters)
+
+    @property
+    def remappings(self) -> list[tuple[str, str]]:
+        """A simulation's clock stays in its namespace, where no other node will follow it."""
+        simulated = any(own.get("simulation") for own in self.parameters.values())
+        return [("/clock", WORLD_CLOCK)] if simulated else []
+
+    def applied_to(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """The environment for the nodes, given that of whoever starts them."""
+        # The nodes' matrices are small, and idle BLAS threads would spin on cores that others need.
+        changed = {"OPENBLAS_NUM_THREADS": "1", **environment, **self.environment}
+        return {name: value for name, value in changed.items() if value is not None}
 
     def write_parameters(self) -> Path:
         """The file that the nodes read, which so also records the settings of the run."""

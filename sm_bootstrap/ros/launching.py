@@ -4,13 +4,12 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ament_index_python.packages import get_package_prefix
 from launch.actions import (
     DeclareLaunchArgument,
     LogInfo,
     OpaqueFunction,
-    SetEnvironmentVariable,
     Shutdown,
-    UnsetEnvironmentVariable,
 )
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
@@ -41,7 +40,7 @@ def describe(arguments: Arguments, make_graph: Callable[..., Graph]) -> LaunchDe
         given = context.launch_configurations
         values = {name: parse_value(given[name]) for name in arguments if given[name]}
         graph = make_graph(values, given["params_file"], given["namespace"])
-        return _actions(graph, rviz=given["rviz"].lower() in ("true", "1"))
+        return _actions(graph, context.environment, rviz=given["rviz"].lower() in ("true", "1"))
 
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=description)
@@ -50,14 +49,17 @@ def describe(arguments: Arguments, make_graph: Callable[..., Graph]) -> LaunchDe
     return LaunchDescription([*declared, OpaqueFunction(function=start)])
 
 
-def _actions(graph: Graph, rviz: bool) -> list[Any]:
+def _actions(graph: Graph, environment: Mapping[str, str], rviz: bool) -> list[Any]:
+    if rviz:
+        get_package_prefix("rviz2")  # It is optional, so miss it before any node has started.
     actions: list[Any] = [LogInfo(msg=f"The log and the calibration go to {graph.directory}.")]
-    for name, value in graph.environment.items():
-        changed = (
-            UnsetEnvironmentVariable(name) if value is None else SetEnvironmentVariable(name, value)
-        )
-        actions.append(changed)
-    shared = {"namespace": graph.namespace, "output": "screen"}
+    # Given to each node, since an action that sets a variable would set it for whoever includes us.
+    shared: dict[str, Any] = {
+        "namespace": graph.namespace,
+        "output": "screen",
+        "remappings": graph.remappings,
+    }
+    shared["env"] = graph.applied_to(environment)
     parameters = [str(graph.write_parameters())]
     # No node moves a robot by starting, so on a robot one that has died is simply started again.
     ending = (

@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from rclpy.qos import QoSProfile
@@ -27,14 +29,13 @@ class GateWatch:
         self._node, self._on_state = node, on_state
         self.state: GateState | None = None
         self._heard = self._stranger_heard = -math.inf
-        node.create_subscription(String, "gate/state", self._receive, qos)
+        node.listen(String, "gate/state", partial(decode, GateState), self._receive, qos)
 
     @property
     def alive(self) -> bool:
         return time.monotonic() - self._heard < _MEMORY
 
-    def _receive(self, message: String) -> None:
-        state = decode(GateState, message.data)
+    def _receive(self, state: GateState) -> None:
         if state.simulation != self._node.settings.simulation:
             self._stranger_heard = time.monotonic()
             return
@@ -83,11 +84,14 @@ class GateLink(GateWatch):
         self._permit = self.state.permit
         return self.state
 
-    def drive(self, velocity: Array | None) -> None:
-        """Answer the last state. With None, a robot stands still and a simulation's clock does."""
+    def drive(self, velocity: Array | None, **geometry: Any) -> None:
+        """Answer the last state. With None, a robot stands still and a simulation's clock does.
+
+        ``geometry`` is the ``matrix`` and ``lidar`` of the request.
+        """
         if self.state and self.driving and (velocity is not None or not self.state.simulation):
             still = np.zeros(len(self.state.motors))
-            self._send(messages.floats(still if velocity is None else velocity))
+            self._send(messages.floats(still if velocity is None else velocity), **geometry)
 
     def end(self, reason: str) -> None:
         if self.driving:
@@ -101,14 +105,13 @@ class GateLink(GateWatch):
             return f"another robot or simulation uses the namespace {self._node.get_namespace()}"
         return ""
 
-    def _send(self, velocity: list[float] | None, reason: str = "") -> None:
+    def _send(self, velocity: list[float] | None, reason: str = "", **geometry: Any) -> None:
         simulation, time = self._node.settings.simulation, self.state.time if self.state else 0.0
-        request = Request(simulation, self._node.get_name(), self._permit, time, velocity, reason)
+        request = Request(
+            simulation, self._node.get_name(), self._permit, time, velocity, reason, **geometry
+        )
         self._requests.publish(String(data=encode(request)))
 
 
 def watch_rows(node: BaseNode, on_row: Callable[[Sensed], None]) -> None:
-    def receive(message: Float64MultiArray) -> None:
-        on_row(Sensed.from_numbers(np.asarray(message.data)))
-
-    node.create_subscription(Float64MultiArray, "mapper/rows", receive, STREAM)
+    node.listen(Float64MultiArray, "mapper/rows", Sensed.from_numbers, on_row, STREAM)

@@ -33,7 +33,7 @@ class MapView:
         self._markers = node.create_publisher(MarkerArray, "~/markers", LATCHED)
         self._saved = node.create_publisher(String, "~/map", LATCHED)
         watch_model(node, "bootstrap/model", lambda model: setattr(self, "_model", model))
-        node.create_subscription(String, "babbler/places", self._on_places, LATCHED)
+        node.listen(String, "babbler/places", json.loads, self._on_places, LATCHED)
         node.every(0.1, self._draw)
 
     def show_log(self, log: Path) -> None:
@@ -57,8 +57,8 @@ class MapView:
         self._saved.publish(String(data=json.dumps(await self._node.result_of(build))))
         return f"The map is {path}."
 
-    def _on_places(self, message: String) -> None:
-        self._places = json.loads(message.data)
+    def _on_places(self, places: dict[str, Any]) -> None:
+        self._places = places
 
     def _draw(self) -> None:
         watched = self._markers.get_subscription_count() and self._log.is_file()

@@ -15,10 +15,10 @@ def model_message(model: Model, simulation: str) -> String:
 
 
 def watch_model(node: BaseNode, topic: str, on_model: Callable[[Model], None]) -> None:
-    def receive(message: String) -> None:
-        record = json.loads(message.data)
+    def read(text: str) -> Model | None:
+        record = json.loads(text)
         # A robot must never drive by the model of a simulation that strayed into its namespace.
-        if record["simulation"] == node.settings.simulation:
-            on_model(model_from_record(record))
+        ours = record["simulation"] == node.settings.simulation
+        return model_from_record(record) if ours else None
 
-    node.create_subscription(String, topic, receive, LATCHED)
+    node.listen(String, topic, read, lambda model: on_model(model) if model else None, LATCHED)

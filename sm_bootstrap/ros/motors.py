@@ -1,4 +1,4 @@
-"""The one publisher to the motors."""
+"""The publisher to the motors."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from std_msgs.msg import Float64MultiArray, MultiArrayDimension, MultiArrayLayou
 
 from sm_bootstrap.common import Array
 from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control.stamps import DriverClock
 from sm_bootstrap.ros.node import BaseNode
 from sm_bootstrap.ros.settings import GateSettings
 
@@ -25,6 +26,11 @@ class Motors:
         self.topic = node.resolve_topic_name(self._settings.command_topic)
         self._class = _CLASSES[self._settings.command_type]
         self._publisher = node.create_publisher(self._class, self.topic, 10)
+        self.clock = DriverClock()
+
+    @property
+    def matched(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
 
     def connect(self) -> str:
         """Switch to the kind of Twist that the driver takes. Says why commands cannot arrive."""
@@ -63,4 +69,5 @@ class Motors:
         twist = messages.twist(velocity, self._settings.motors)
         if self._class is Twist:
             return twist
-        return TwistStamped(header=messages.header(now, self._settings.base_frame), twist=twist)
+        header = messages.header(self.clock.stamp(now), self._settings.base_frame)
+        return TwistStamped(header=header, twist=twist)

@@ -11,6 +11,7 @@ from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from inspect import isawaitable
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -26,6 +27,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logging_directory
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -40,12 +42,15 @@ from sm_bootstrap.ros.settings import ALL_PARAMETERS, STRATEGY_PREFIX, Shared
 from sm_bootstrap.ros.transport import avoid_shared_memory
 
 Settings = TypeVar("Settings", bound=Shared)
+_Content = TypeVar("_Content")
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 #: Reliable, and deep enough that a node that is starved of the processor loses nothing.
 STREAM = QoSProfile(depth=1000)
 #: A simulation's last ticks, kept for a mapper that comes back.
 HISTORY = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+#: For /tf_static, on which each publisher keeps its last word.
+STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 #: Real seconds that nodes which were started together may take to find each other.
 _CONNECTING = 5.0
@@ -75,12 +80,16 @@ class BaseNode(Node, Generic[Settings]):
         self.add_on_set_parameters_callback(self._on_parameters)
         #: The group of callbacks that await something, so that the others go on meanwhile.
         self.waiting = ReentrantCallbackGroup()
+        #: Set to end the process.
+        self.ending = threading.Event()
         self._wall = Clock(clock_type=ClockType.STEADY_TIME)
         self._finished: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._wake = self.create_guard_condition(self._on_wake)
         self._workers = futures.ThreadPoolExecutor(max_workers=4)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._said: tuple[bytes, str] | None = None
         self.every(1.0, self.publish_status)
+        self.every(0.1, self._publish_news)
         self._born = time.monotonic()
 
     @property
@@ -121,6 +130,27 @@ class BaseNode(Node, Generic[Settings]):
     def every(self, seconds: float, callback: Callable[[], None]) -> Any:
         """A timer on real time, which goes on when a simulation's clock stands still."""
         return self.create_timer(seconds, callback, clock=self._wall)
+
+    def listen(
+        self,
+        kind: Any,
+        topic: str,
+        read: Callable[[Any], _Content],
+        callback: Callable[[_Content], None],
+        qos: QoSProfile,
+    ) -> None:
+        """Subscribe to a topic whose ``data`` has a form of our own. Anything else is dropped."""
+
+        def receive(message: Any) -> None:
+            try:
+                content = read(message.data)
+            except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+                complaint = f"a malformed message on {topic} is ignored: {error}"
+                self.get_logger().warning(complaint[:200], throttle_duration_sec=5.0)
+            else:
+                callback(content)
+
+        self.create_subscription(kind, topic, receive, qos)
 
     def serve(self, name: str, action: Callable[[], Any]) -> None:
         """Offer ``~/name``. The action, which may be async, returns the reply or refuses."""
@@ -163,6 +193,7 @@ class BaseNode(Node, Generic[Settings]):
 
     def publish_status(self) -> None:
         status = self.status()
+        self._said = status.level, status.message
         line = DiagnosticStatus(
             level=status.level,
             name=self.get_fully_qualified_name(),
@@ -172,6 +203,11 @@ class BaseNode(Node, Generic[Settings]):
         )
         stamped = messages.header(self.now())
         self._diagnostics.publish(DiagnosticArray(header=stamped, status=[line]))
+
+    def _publish_news(self) -> None:
+        status = self.status()
+        if (status.level, status.message) != self._said:
+            self.publish_status()
 
     def _on_wake(self) -> None:
         while not self._finished.empty():
@@ -201,20 +237,31 @@ def _descriptor(rule: Rule, kind: Any) -> ParameterDescriptor:
     return descriptor
 
 
+def log_arguments() -> list[str]:
+    """ROS refuses to start if it cannot write its log files, which a robot does not need."""
+    folder = Path(get_logging_directory())
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    writable = folder.is_dir() and os.access(folder, os.W_OK)
+    return [] if writable else ["--ros-args", "--disable-external-lib-logs"]
+
+
 def run(make_node: Callable[[], BaseNode]) -> None:
     """The whole life of a node's process."""
     # rclpy's own handlers close the context at once, after which no zero command could be sent.
-    ending, code, node = threading.Event(), 0, None
+    code = 0
+    node: BaseNode | None = None
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # A node that is still being made, perhaps compiling, has nothing to stop.
-        signal.signal(number, lambda *_: ending.set() if node else os._exit(0))
+        signal.signal(number, lambda *_: node.ending.set() if node else os._exit(0))
     # Each message needs the interpreter several times, and waits this long each time for a worker.
     sys.setswitchinterval(0.0005)
     parent = os.getenv(PARENT)
     avoid_shared_memory()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=sys.argv + log_arguments(), signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = make_node()
+        ending = node.ending
         node.every(0.1, lambda: ending.set() if parent and str(os.getppid()) != parent else None)
         executor = SingleThreadedExecutor()
         executor.add_node(node)

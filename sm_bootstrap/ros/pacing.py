@@ -10,6 +10,7 @@ from std_msgs.msg import String
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control.interlock import Interlock
 from sm_bootstrap.ros.control.protocol import INSTANT, Request, encode
+from sm_bootstrap.ros.lifeline import Lifeline
 from sm_bootstrap.ros.motors import Motors
 from sm_bootstrap.ros.node import HISTORY, LATCHED, STREAM, BaseNode
 from sm_bootstrap.ros.settings import WORLD_TICK, GateSettings
@@ -35,6 +36,12 @@ class Pace(ABC):
     def react(self, request: Request | None = None) -> None:
         """Act on a request, or on a change that may call for a stop."""
 
+    def close(self) -> None:
+        self.lock.stop("the gate shut down")
+        self.send()
+        self.report()
+        self._motors.flush()
+
     def send(self, idle: bool = False) -> None:
         self._motors.send(self.now(), self.lock.command(idle))
 
@@ -53,6 +60,9 @@ class RealTime(Pace):
         self._clock_seen = -math.inf, 0.0
         #: Counted rather than timed, so that a gate that is held up still sends them.
         self._zeros = self._zeros_due = math.ceil(_AFTERMATH * node.settings.rate)
+        self._lifeline = Lifeline(node, motors.topic)
+        self.lock.holds["watchdog"] = self._lifeline.problem()
+        self._beaten = time.monotonic()
         node.create_timer(1 / node.settings.rate, self._cycle)
         node.every(0.025, self._check_clock)
 
@@ -61,18 +71,33 @@ class RealTime(Pace):
 
     def react(self, request: Request | None = None) -> None:
         lock = self.lock
-        lock.watch(self.now())
+        self._watch()
         if request:
             lock.request(request)
-        if lock.held.any() and not (lock.source and lock.check_guard()):
+        if lock.held.any() and not (lock.source and lock.may_go()):
             self._cycle()
+
+    def close(self) -> None:
+        super().close()
+        self._lifeline.close()
+
+    def _watch(self) -> None:
+        # The watchdog has stopped the robot meanwhile, and that must last.
+        if self.lock.source and time.monotonic() - self._beaten > self._node.settings.clock_timeout:
+            self.lock.stop("the gate was held up")
+        self.lock.watch(self.now())
+
+    def _beat(self) -> None:
+        self._beaten = time.monotonic()
+        self._lifeline.beat(moving=self._zeros_due > 0)
 
     def _cycle(self) -> None:
         lock = self.lock
-        lock.watch(self.now())
+        self._watch()
         # A driver that has just appeared gets zeros too: it may hold a command from before.
         if lock.source or lock.held.any() or lock.holds["estop"] or lock.holds["driver"]:
             self._zeros_due = self._zeros
+        self._beat()
         if self._zeros_due:
             self._zeros_due -= 1
             self.send()
@@ -83,7 +108,9 @@ class RealTime(Pace):
             self._clock_seen = now, time.monotonic()
         stalled = time.monotonic() - self._clock_seen[1] > self._node.settings.clock_timeout
         self.lock.holds["clock"] = "the clock has stalled" if stalled else ""
+        self.lock.holds["watchdog"] = self._lifeline.problem()
         self.react()
+        self._beat()
         # The timer of the cycle stands still with the clock, and the sources must still hear why.
         if time.monotonic() - self._reported > (0.1 if stalled else 0.5):
             self._cycle() if stalled else self.report()

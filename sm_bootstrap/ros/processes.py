@@ -40,10 +40,9 @@ class Processes:
     def start(self, node: str) -> None:
         command = [sys.executable, "-m", f"sm_bootstrap.ros.nodes.{node}", "--ros-args"]
         command += ["-r", f"__ns:={self.graph.namespace}", "--params-file", str(self._parameters)]
-        # The nodes' matrices are small, and idle BLAS threads would spin on cores that others need.
-        changed = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **self.graph.environment}
-        environment = {name: value for name, value in changed.items() if value is not None}
-        environment[PARENT] = str(os.getpid())
+        for name, replacement in self.graph.remappings:
+            command += ["-r", f"{name}:={replacement}"]
+        environment = self.graph.applied_to(os.environ) | {PARENT: str(os.getpid())}
         self._started[node] = time.monotonic()
         with self._output(node, "ab") as file:
             output: Any = file if self._quiet else sys.__stderr__

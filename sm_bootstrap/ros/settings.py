@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF009  (`parameter` returns a dataclass field)
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from sm_bootstrap.ros.parameters import parameter, rules
 
 #: The only topic on which a simulation sends commands. No driver listens there.
 WORLD_COMMANDS = "world/commands"
+WORLD_CLOCK = "clock"
 WORLD_FEEDBACK = "world/joint_states"
 #: The feedback once more, without its history: the tick that the world is waiting in.
 WORLD_TICK = "world/tick"
@@ -100,14 +102,20 @@ class GateSettings(Wiring):
     )
     ramp_time: float = parameter(0.25, "Seconds from rest to top speed, at the least.", 0, 10)
     rate: float = parameter(20.0, "Commands per second.", 0.1, 1000)
-    data_timeout: float = parameter(0.35, "Seconds until a topic is stale.", 0.01, 1000)
+    data_timeout: float = parameter(
+        0.0, "Seconds until a topic is late; 0 takes it from the rate.", 0, 1000
+    )
     source_timeout: float = parameter(0.3, "Seconds until a silent source is dead.", 0.01, 1000)
-    clock_timeout: float = parameter(0.3, "Real seconds until the clock has stalled.", 0.01, 1000)
+    clock_timeout: float = parameter(
+        0.3, "Real seconds until the clock or the gate has stalled.", 0.01, 1000
+    )
     estop: str = parameter("estop", "A std_msgs/Bool topic: true stops, and holds until false.")
     bumpers: Names = parameter((), "std_msgs/Bool topics that are true on contact.")
     guard_distance: float = parameter(
         0.35, "Metres from a LaserScan or Range sensor at which a step ends; 0 is off.", 0, 100
     )
+    robot_radius: float = parameter(0.0, "Metres from base_frame to the edge; 0 is unknown.", 0, 10)
+    footprint: str = parameter("", "The outline instead, as Nav2 takes it: '[[x, y], ...]'.")
     base_frame: str = parameter("base_link", "The frame of the robot's body.")
 
     def __post_init__(self) -> None:
@@ -119,6 +127,23 @@ class GateSettings(Wiring):
             raise InputError("motors has no default: name the joints in the controller's order")
         if len(self.max_command) not in (1, len(self.motors)):
             raise InputError("max_command must be one number, or one for each of the motors")
+        if self.corners and self.robot_radius:
+            raise InputError("give robot_radius or footprint, not both")
+
+    @property
+    def corners(self) -> tuple[complex, ...]:
+        """Those of the footprint, as ``x + iy``."""
+        try:
+            corners = tuple(
+                complex(x + 0.0, y + 0.0) for x, y in json.loads(self.footprint or "[]")
+            )
+            if len(set(corners)) not in (1, 2) and all(abs(corner) <= 10 for corner in corners):
+                return corners
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            pass
+        raise InputError(
+            "footprint must be three or more [x, y] in metres, within 10 m of the base"
+        )
 
 
 @dataclass
@@ -195,7 +220,7 @@ class PilotSettings(Wiring):
         "start", "Where pilot/go goes: start, anchor NUMBER or highest CHANNEL.", live=True
     )
     tolerance: float = parameter(
-        0.05, "The change of turn gain at which the calibration no longer holds.", 0.001, 1
+        0.05, "The change of gain at which the calibration no longer holds.", 0.001, 1
     )
     settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
     map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool
@@ -101,25 +101,33 @@ def publishers_of(node: BaseNode, topic: str) -> list[Any]:
     return node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
 
 
-def watch_switch(node: BaseNode, topic: str, callback: Callable[[bool], None]) -> None:
+def has_switch(node: BaseNode, topic: str) -> bool:
+    return any(info.topic_type == "std_msgs/msg/Bool" for info in publishers_of(node, topic))
+
+
+def watch_switch(node: BaseNode, topic: str, callback: Callable[[bool, float, bool], None]) -> None:
     """Follow a Bool topic on which one message may be all there is.
 
     It is taken reliably where it can be, from a best-effort publisher too, and from a latched one
     even if it was sent before this node started. No single subscription does all three.
+    The callback gets the value, when it was sent, and whether it may be from before the start.
     """
     made = set()
 
-    def receive(message: Bool) -> None:
-        callback(message.data)
-
     def subscribe(reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
+        def receive(message: Bool, info: dict[str, Any]) -> None:
+            latched = durability == DurabilityPolicy.TRANSIENT_LOCAL
+            callback(message.data, info["source_timestamp"] / 1e9, latched)
+
         if (reliability, durability) not in made:
             made.add((reliability, durability))
             qos = QoSProfile(depth=10, reliability=reliability, durability=durability)
-            node.create_subscription(Bool, topic, receive, qos)
+            # rclpy passes the second argument too, though its annotations omit that.
+            node.create_subscription(Bool, topic, cast(Any, receive), qos)
 
     def match() -> None:
         for info in publishers_of(node, topic):
+            subscribe(info.qos_profile.reliability, DurabilityPolicy.VOLATILE)
             subscribe(info.qos_profile.reliability, info.qos_profile.durability)
 
     subscribe(ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)

@@ -1,14 +1,20 @@
 """The gate's limits, watchdogs and guard, and the execution of steps, with time as a number."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from sm_bootstrap import InputError
 from sm_bootstrap.agents.loops import Loops
 from sm_bootstrap.agents.strategy import Body, Observation
-from sm_bootstrap.ros.control.guard import Guard, Rangefinder
+from sm_bootstrap.ros.control.estop import Latch
+from sm_bootstrap.ros.control.guard import Guard
 from sm_bootstrap.ros.control.interlock import Interlock
-from sm_bootstrap.ros.control.protocol import Request, Sensed
+from sm_bootstrap.ros.control.protocol import Request, Sensed, decode, encode
+from sm_bootstrap.ros.control.rangefinder import Rangefinder
+from sm_bootstrap.ros.control.stamps import DriverClock
 from sm_bootstrap.ros.control.stepper import Stepper
 from sm_bootstrap.ros.settings import GateSettings
 from sm_bootstrap.sim.simulate import simulate
@@ -31,7 +37,7 @@ class Bench:
     def cycle(self, fresh=True):
         self.now += 0.05
         if fresh:
-            self.lock.heard["scan"] = self.now
+            self.lock.data.hear("scan", self.now)
         self.lock.watch(self.now)
         return self.lock.command()
 
@@ -68,10 +74,93 @@ def test_an_impossible_request_stops(velocity):
 def test_a_stop_outlasts_its_cause():
     bench = Bench()
     assert bench.drive([1.0, 1.0], 5)[-1].any()
-    assert not bench.drive([1.0, 1.0], 9, fresh=False)[-1].any()
+    assert not bench.drive([1.0, 1.0], 23, fresh=False)[-1].any()
     assert not bench.drive([1.0, 1.0], 20).any() and bench.lock.stopped == "scan is stale"
     bench.permit = bench.lock.permit
     assert bench.drive([1.0, 1.0], 1).any()
+
+
+def paced(period, missing, **settings):
+    """The commands of 12 s with a sensor that loses some messages after 8 s, and their times."""
+    bench, every, sent = Bench(ramp_time=0.0, **settings), round(period / 0.05), []
+    for tick in range(1, 241):
+        if tick > 120:
+            bench.ask([1.0, 1.0])
+        heard = tick % every == 0 and not 0 < tick - 160 <= missing * every
+        sent.append(bench.cycle(fresh=heard).any())
+    return bench, 0.05 * (np.flatnonzero(~np.array(sent[120:])) + 121 - 160)
+
+
+@pytest.mark.parametrize(
+    ("period", "missing", "within", "goes_on"),
+    [(0.2, 1, 0.4, True), (0.2, 4, 0.4, True), (0.2, 6, 0.4, False), (0.05, 18, 0.3, True)],
+)
+def test_late_data_stop_the_robot_and_only_a_dropout_lets_it_go_on(
+    period, missing, within, goes_on
+):
+    bench, still = paced(period, missing)
+    assert ((still > 0).all() and still[0] <= within + 1e-9) if missing > 1 else len(still) <= 1
+    assert bench.lock.velocity.any() == bool(bench.lock.source) == goes_on
+
+
+def test_a_slow_sensor_needs_no_setting():
+    assert not len(paced(1.0, 0)[1]) and len(paced(1.0, 0, data_timeout=0.35)[1])
+
+
+def test_each_sonar_on_a_topic_must_be_fresh_but_not_a_gripper_s_joints():
+    data = Bench(feedback=("joints",)).lock.data
+    data.hear("joints", 0.0)
+    for now in np.arange(20, 21, 0.1):
+        data.hear("joints", now, part="a")
+        data.hear("scan", now, part="front")
+    assert not data.late(now)
+    data.hear("scan", 20.0, part="rear")
+    assert data.late(now) == "scan (rear) is late"
+
+
+@pytest.mark.parametrize("rear", ["rear", "front"], ids=["two frames", "one frame"])
+@pytest.mark.parametrize("free", [0, 10], ids=["from the start", "under way"])
+def test_sonars_that_share_a_topic_do_not_hide_each_other(rear, free):
+    bench = Bench()
+    for tick in range(60):
+        frame, echo = (rear, 3.0) if tick % 2 else ("front", 0.1 if tick >= free else 3.0)
+        bench.lock.guard.echo("sonars", frame, bench.now, echo, 0.3, 0.02, 4.0)
+        assert bench.drive([1.0, 1.0], 1).any() == (tick < free)
+    assert "sonars (front) sees an obstacle 0.10 m away" in bench.lock.report().holding
+
+
+@pytest.mark.parametrize("lead", [0, -0.05, 0.05, 0.4, -0.4, 700, -1e9])
+def test_a_stamp_is_the_driver_s_present_whatever_its_clock(lead):
+    clock, now = DriverClock(), 2e9
+    assert clock.stamp(now) == 0
+    for delay in (0.01, 0.3, 0.02):
+        clock.hear(now + lead - delay, now)
+    age = now + lead - (clock.stamp(now) or now + lead)
+    assert 0 <= age < 0.1 and bool(clock.stamp(now)) == (abs(lead) < 0.1)
+
+
+def test_an_estop_is_stored_wherever_it_can_be_and_no_older_word_releases_it(tmp_path):
+    (tmp_path / "file").touch()
+    files = [tmp_path / "file/estop", tmp_path / "run/estop"]
+    (first := Latch(files)).hear(True, 100.0, False)
+    assert first.store()
+    (second := Latch(files)).hear(False, 99.0, may_be_old=True)
+    assert second.pressed
+    second.hear(False, 101.0, may_be_old=True)
+    assert second.store() and not Latch(files).pressed
+    files[1].touch()
+    assert Latch(files).pressed
+
+
+@pytest.mark.parametrize("junk", [None, "x", [10**400, 1], [], [None], [[1]], [[1, 2]] * 2, {}])
+def test_no_request_can_raise_in_the_gate(junk):
+    for name in Request.__annotations__:
+        bench = Bench()
+        request = Request("", "pilot", bench.permit, 0.0, [1.0, 1.0])
+        with suppress(ValueError):
+            request = decode(Request, encode(replace(request, **{name: junk})))
+        bench.lock.request(request)
+        assert np.isfinite(bench.cycle()).all() and encode(bench.lock.report())
 
 
 def test_a_clock_that_jumps_back_stops():

@@ -55,15 +55,12 @@ def drive_square(clock):
             send(command.twist, float(np.clip(1.1 * error(), -1, 1)))
             cmd_vel.publish(command)
 
-        # On a busy machine the odometry comes late, and the robot overshoots. It then goes back.
-        for _ in range(10):
-            clock.run(lambda: abs(error()) < within and abs(base.speeds).max() < 0.3, each=steer)
-            cmd_vel.publish(TwistStamped())
-            clock.pause(0.6)
-            clock.wait(lambda stood=base.time: seconds(odom[0].header.stamp) > stood - 0.2)
-            if abs(error()) < 2 * within:
-                return
-        raise AssertionError(f"the robot does not come to rest at the corner: {error()}")
+        def at_rest():
+            # The clock waits for the odometry, so the robot is steered alike under any load.
+            clock.client.wait(lambda: seconds(odom[0].header.stamp) > base.time - 0.11, 60)
+            return abs(error()) < within and abs(base.matrix @ base.speeds).max() < 0.01
+
+        clock.run(at_rest, each=steer)
 
     (place, facing), corners = believed(), [base.pose]
     for _ in range(4):
@@ -89,14 +86,18 @@ def drive_square(clock):
 @pytest.mark.parametrize(
     ("columns", "given", "allowed"),
     [
-        (SWAPPED, {"wheel_radius": RADIUS * 0.98, "turns_left": "left"}, 0.01),
-        (MECANUM, {"wheel_radius": RADIUS * 0.98, "turns_left": "fr", "precision": 0.01}, 0.02),
+        (SWAPPED, {"turns_left": "left", "drives_forward": "left"}, 0.01),
+        (MECANUM, {"turns_left": "fr", "drives_forward": "fr", "precision": 0.01}, 0.02),
         (UNICYCLE, {}, 0.01),
     ],
     ids=["differential", "mecanum", "twist_stamped"],
 )
 def test_a_bare_base_is_calibrated_and_drives_a_square(start, columns, given, allowed):
-    nodes = wheels(columns, **given) if given else graph.robot("twist_stamped", FAST)
+    nodes = (
+        wheels(columns, wheel_radius=RADIUS * 0.98, **given)
+        if given
+        else graph.robot("twist_stamped", FAST | {"precision": 0.005})
+    )
     _, client = start(nodes)
     clock = FastClock(base := Base(client, columns, Float64MultiArray if given else TwistStamped))
     began = start_babbling(clock)
@@ -153,6 +154,8 @@ def test_without_feedback_the_commands_are_used_and_their_lag_is_reported(start)
     client.statuses.pop("mapper", None)
     processes.start("mapper")
     start_babbling(clock)
+    # Its subscription to the commands is new, and connects in real time.
+    clock.wait(lambda: int(client.value("mapper", "rows")) > 0)
     # Commands are timed as the mapper takes them, so the fast clock must not run ahead of it.
     # Its answer to any request shows that it has taken what came before.
     clock.run(
@@ -174,13 +177,14 @@ def test_motors_in_the_wrong_order_stop_the_babbling(start):
     assert "the feedback does not follow the commands" in client.value("babbler", "ended")
 
 
-def test_the_pilot_notices_that_the_robot_has_changed(start, tmp_path):
+def test_the_pilot_adopts_the_calibration_of_a_robot_that_has_changed(start, tmp_path):
     larger = 1.15 * np.column_stack(list(SWAPPED.values()))
     old = Model(
         "SE2", tuple(SWAPPED), larger, 1e-10 * np.eye(6), "determined", scale="user", mirror="user"
     )
     save_calibration(old, tmp_path / "old.yaml")
-    nodes = wheels(SWAPPED, calibration=str(tmp_path / "old.yaml"), period=20).without("babbler")
+    told = {"turns_left": "left", "drives_forward": "left", "period": 20}
+    nodes = wheels(SWAPPED, calibration=str(tmp_path / "old.yaml"), **told).without("babbler")
     _, client = start(nodes)
     clock = FastClock(base := Base(client, SWAPPED))
     cmd_vel, command = client.node.create_publisher(TwistStamped, "cmd_vel", 10), TwistStamped()
@@ -193,3 +197,7 @@ def test_the_pilot_notices_that_the_robot_has_changed(start, tmp_path):
         cmd_vel.publish(command)
 
     clock.run(lambda: "no longer matches" in client.statuses["pilot"].message, 120, weave)
+    command.twist.linear.x, command.twist.angular.z = 0.0, 0.5
+    until = base.time + 1.5
+    clock.run(lambda: base.time > until, each=lambda: cmd_vel.publish(command))
+    assert base.true_matrix[2] @ base.speeds == pytest.approx(0.5, rel=0.03)

@@ -56,8 +56,9 @@ def drawn(markers, name):
 
 def test_the_whole_story_through_services(start):
     processes, client = start(graph.simulation({"steps": 500, "noise": 0.005, "seed": 2}))
-    clock, model = client.latest(Clock, "/clock", 1), client.latest(String, "bootstrap/model")
+    clock, model = client.latest(Clock, "clock", 1), client.latest(String, "bootstrap/model")
     client.wait(lambda: clock and len(client.statuses) == 6, SLOW)
+    assert not client.node.count_publishers("/clock") + client.node.count_subscribers("/clock")
     with pytest.raises(InputError, match="recorded nothing"):
         client.call("bootstrap/optimize")
     client.wait(lambda: "waiting for" in client.statuses["babbler"].message, SLOW)
@@ -152,7 +153,7 @@ def test_the_whole_story_through_services(start):
         assert names and all(entry.description for entry in described.result().descriptors)
 
 
-def test_a_robot_in_space_and_a_killed_mapper(start):
+def test_a_robot_in_space(start):
     values = {"robot": "SE3", "pattern": "S", "steps": 100, "autostart": True}
     processes, client = start(graph.simulation(values).without("bootstrap", "pilot"))
     markers = client.latest(MarkerArray, "mapper/markers")
@@ -161,18 +162,9 @@ def test_a_robot_in_space_and_a_killed_mapper(start):
     client.wait(lambda: markers and len(drawn(markers, "chain")) == 101, SLOW)
     np.testing.assert_allclose(drawn(markers, "chain"), run.poses[:, :3], atol=1e-6)
 
-    log = processes.graph.directory / "log1.csv"
-    before = log.read_bytes()
     # A node that is killed can leave a port in shared memory locked, which blocks the others.
     for process in processes.running.values():
         assert "/fastrtps_port" not in pathlib.Path(f"/proc/{process.pid}/maps").read_text()
-    processes.running["mapper"].kill()
-    processes.running["mapper"].wait()
-    processes.start("mapper")
-    client.wait(lambda: client.value("mapper", "rows") == "0", SLOW)
-    client.call("babbler/start")
-    client.wait(lambda: len(load_log(log).starts) == 2 and len(load_log(log)) > 150, SLOW)
-    assert log.read_bytes().startswith(before) and load_log(log).starts == (0, 101)
 
 
 def test_a_mapper_that_is_killed_in_mid_step_loses_and_doubles_nothing(start):
@@ -188,11 +180,14 @@ def test_a_mapper_that_is_killed_in_mid_step_loses_and_doubles_nothing(start):
     witness.babble(50)
     processes.running["mapper"].kill()
     processes.running["mapper"].wait()
+    log = processes.graph.directory / "log1.csv"
+    before = log.read_bytes().rpartition(b"\n")[0]
     processes.start("mapper")
     witness.babble(50)
     client.call("babbler/stop")
     witness.wait_for_the_log()
-    chain = load_log(processes.graph.directory / "log1.csv")
+    assert log.read_bytes().startswith(before)
+    chain = load_log(log)
     found = audit(witness.steps, chain)
     assert found.pop("steps") >= 200 and found.pop("segments") == 3 and not any(found.values())
     cut_short = np.abs(chain.scheduled - chain.inputs).max(axis=1) > 1e-6

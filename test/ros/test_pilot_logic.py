@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from sm_bootstrap import SE2, InputError, Model, calibrate
-from sm_bootstrap.ros.control.helm import Odometer, Throttle, metric, mismatch, motor_velocity
+from sm_bootstrap.ros.control.helm import Odometer, Throttle, motor_velocity
+from sm_bootstrap.ros.control.review import lidar_of, metric, mismatch, successor
+from sm_bootstrap.ros.control.search import relative_error
 from sm_bootstrap.ros.settings import PilotSettings
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive
@@ -26,6 +28,7 @@ BASE = model_of(differential(0.05, 0.3))
     [
         (BASE, {}, "the scale is only assumed"),
         (BASE, {"track": 0.3}, "the mirror is only assumed"),
+        (BASE, {"track": 0.3, "turns_left": "right"}, "the front is only assumed"),
         (replace(BASE, verdict="partial"), {"track": 0.3, "turns_left": "right"}, "partial"),
     ],
 )
@@ -71,6 +74,49 @@ def test_a_changed_robot_is_noticed_and_a_mirrored_model_is_not():
     assert not mismatch(BASE, replace(BASE, matrix=2 * BASE.matrix, verdict="partial"), 0.05)
 
 
+SCANNED = replace(BASE, scale="scan", mirror="scan", mount_known=True, lidar_pose=(0.1, 0.0, 0.0))
+TOLD = PilotSettings(sensors=("scan",), wheel_radius=0.05, drives_forward="left")
+
+
+def test_larger_wheels_are_adopted_without_the_old_measurement():
+    recent = replace(SCANNED, matrix=SCANNED.matrix * [[1.2], [1], [1]])
+    assert "the travel gains are 20% off" in mismatch(SCANNED, recent, 0.05)
+    np.testing.assert_allclose(successor(SCANNED, recent, TOLD).matrix, recent.matrix)
+    with pytest.raises(InputError, match="the scale is only assumed"):
+        successor(BASE, replace(BASE, matrix=1.2 * BASE.matrix), TOLD)
+
+
+@pytest.mark.parametrize("signs", [(1, 1, -1), (-1, 1, 1), (-1, 1, -1)], ids=str)
+def test_a_rewired_robot_is_noticed_and_its_front_is_no_longer_known(signs):
+    recent = replace(SCANNED, matrix=SCANNED.matrix * np.c_[list(signs)])
+    assert "the other way" in mismatch(SCANNED, recent, 0.05)
+    with pytest.raises(InputError, match="the front is only assumed"):
+        successor(SCANNED, recent, TOLD)
+    from_behind = replace(
+        SCANNED, matrix=SCANNED.matrix * [[-1], [-1], [1]], lidar_pose=(-0.1, 0, 3.1)
+    )
+    assert not mismatch(SCANNED, from_behind, 0.05)
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_the_guard_is_told_which_way_up_a_lidar_is(flipped):
+    chain = Drive(seconds=15).record(RingLidar())
+    scan, beams = chain.scans[0], -1 if flipped else 1
+    scan = replace(scan, upside_down=None, angle_increment=beams * scan.angle_increment)
+    found = calibrate(replace(chain, scans=(scan,)))
+    left, right = chain.input_names
+    driven = metric(found, PilotSettings(sensors=("scan",), turns_left=right, drives_forward=left))
+    assert lidar_of(found, driven)[3] == beams
+
+
+def test_babbling_does_not_wait_for_a_length_unit_that_driving_cannot_improve():
+    lengths = (BASE.matrix * [[1], [1], [0]]).ravel()
+    assert relative_error(replace(BASE, covariance=1e-4 * np.outer(lengths, lengths))) < 1e-6
+    turns = BASE.matrix.ravel() - lengths
+    doubtful = replace(BASE, covariance=1e-4 * np.outer(turns, turns))
+    assert relative_error(doubtful) == pytest.approx(0.01)
+
+
 def test_an_interrupted_stream_counts_again_only_after_a_pause_while_ready():
     throttle, ahead = Throttle(0.3), np.ones(6)
     throttle.interrupt(0.0)
@@ -86,7 +132,7 @@ def test_an_interrupted_stream_counts_again_only_after_a_pause_while_ready():
 def test_a_lidar_that_may_be_upside_down_does_not_settle_the_mirror():
     chain = Drive(seconds=15).record(RingLidar())
     unsure = replace(chain, scans=(replace(chain.scans[0], upside_down=None),))
-    settings = PilotSettings(sensors=("scan",))
+    settings = PilotSettings(sensors=("scan",), drives_forward=chain.input_names[0])
     assert metric(calibrate(chain), settings).scale == "scan"
     with pytest.raises(InputError, match="the mirror is only assumed"):
         metric(calibrate(unsure), settings)

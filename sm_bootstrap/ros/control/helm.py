@@ -4,13 +4,9 @@ import math
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.compare import turn_error
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.units import mount_assumed, to_si
 from sm_bootstrap.common import Array
-from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import rows_of
-from sm_bootstrap.ros.settings import PilotSettings
 
 #: Directions that the motors reach this much less well than the best are errors of calibration.
 _LEAST_REACH = 0.1
@@ -20,27 +16,6 @@ _USUAL_DRIFT = 0.02**2
 _QUIET = 1.0
 
 
-def metric(model: Model, settings: PilotSettings) -> Model:
-    """The model in SI units with a known handedness, or the reason why there is none."""
-    if model.verdict != "determined":
-        raise InputError(f"the calibration is {model.verdict}")
-    if model.steering is not None:
-        raise InputError("the pilot cannot drive a steered robot")
-    given = {
-        name: getattr(settings, name) or None
-        for name in ("wheel_radius", "track", "turns_left", "drives_forward")
-    }
-    model = to_si(model, **given)
-    if model.scale == "assumed":
-        raise InputError("the scale is only assumed; set wheel_radius or track")
-    # A lidar that may be upside down cannot tell left from right, but a Twist that agrees can.
-    turns = dict(zip(model.inputs, model.matrix[-1], strict=True))
-    borne_out = settings.command_type != "array" and turns.get("wz", 0) > 0
-    if model.mirror == "assumed" or (mount_assumed(model) and not borne_out):
-        raise InputError("the mirror is only assumed; set turns_left")
-    return model
-
-
 def motor_velocity(model: Model, twist: Array) -> Array:
     """The least motor speeds that come nearest to a body velocity."""
     space = model.parent.space
@@ -48,18 +23,6 @@ def motor_velocity(model: Model, twist: Array) -> Array:
     sizes = [float(np.linalg.norm(block)) or 1.0 for block in np.split(model.matrix, [space])]
     weights = 1 / np.repeat(sizes, [space, len(twist) - space])
     return np.linalg.lstsq(model.matrix * weights[:, None], twist * weights, _LEAST_REACH)[0]
-
-
-def mismatch(model: Model, recent: Model, tolerance: float) -> str:
-    """A sentence if the latest driving contradicts the calibration, or nothing."""
-    if recent.verdict != "determined" or recent.inputs != model.inputs:
-        return ""
-    turns = slice(model.parent.space, None)
-    doubt = math.hypot(*(np.linalg.norm(m.matrix_std[m.parent.space :]) for m in (model, recent)))
-    error = turn_error(recent.matrix, model.matrix)
-    if error <= tolerance + 3 * doubt / (np.linalg.norm(model.matrix[turns]) or 1.0):
-        return ""
-    return f"the robot no longer matches its calibration: the turn gains are {error:.0%} off"
 
 
 class Throttle:
@@ -100,6 +63,10 @@ class Odometer:
         self._by_matrix = np.zeros((group.dimension, model.matrix.size))
         self._rows = rows_of(group.axes)
 
+    def carry_on_from(self, earlier: "Odometer") -> None:
+        """Take over the pose, and the doubt that it has gathered."""
+        self.pose, self._slip = earlier.pose, earlier._spread()
+
     def advance(self, increment: Array) -> None:
         if increment.any():
             group = self.model.parent
@@ -110,11 +77,10 @@ class Odometer:
 
     def pose_covariance(self) -> Array:
         """Of the position and of small rotations about the fixed axes, six by six."""
-        spread = self._slip + self._by_matrix @ self.model.covariance @ self._by_matrix.T
         # A rotation about the world's origin moves the robot too.
         lever = np.eye(6)
         lever[:3, 3:] = np.cross(np.eye(3), self.model.parent.as_spatial(self.pose)[:3]).T
-        return lever @ self._spatial(spread) @ lever.T
+        return lever @ self._spatial(self._spread()) @ lever.T
 
     def twist_covariance(self, increment: Array, seconds: float) -> Array:
         by_matrix = np.kron(np.eye(len(self._rows)), increment)
@@ -122,6 +88,9 @@ class Odometer:
             np.diag(self._variance(increment)) + by_matrix @ self.model.covariance @ by_matrix.T
         )
         return self._spatial(spread) / seconds**2
+
+    def _spread(self) -> Array:
+        return self._slip + self._by_matrix @ self.model.covariance @ self._by_matrix.T
 
     def _variance(self, increment: Array) -> Array:
         model = self.model

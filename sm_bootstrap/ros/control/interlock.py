@@ -1,6 +1,5 @@
 """The gate's decisions: who may drive, how fast, and when everything stops."""
 
-import math
 import time
 from collections.abc import Sequence
 from uuid import uuid4
@@ -8,8 +7,10 @@ from uuid import uuid4
 import numpy as np
 
 from sm_bootstrap.common import Array
-from sm_bootstrap.ros.control.guard import Guard
+from sm_bootstrap.ros.control.freshness import Freshness
+from sm_bootstrap.ros.control.guard import Course, Guard
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Request
+from sm_bootstrap.ros.control.sweep import Outline
 from sm_bootstrap.ros.settings import GateSettings
 
 
@@ -21,11 +22,14 @@ def within(velocity: Array, limits: Array) -> Array:
 class Interlock:
     def __init__(self, settings: GateSettings) -> None:
         self.settings = settings
-        self.guard = Guard(settings.guard_distance)
+        shaped = settings.corners or settings.robot_radius
+        outline = Outline(settings.corners or (0j,), settings.robot_radius) if shaped else None
+        self.guard = Guard(settings.guard_distance, outline, settings.base_frame)
         #: Reasons from outside for which nobody may drive, by their kind. Empty ones do not count.
-        self.holds = dict.fromkeys(("estop", "topics", "clock", "driver"), "")
-        #: When each topic that must be fresh last had news.
-        self.heard = dict.fromkeys((*settings.feedback, *settings.sensors), -math.inf)
+        self.holds = dict.fromkeys(
+            ("estop", "topics", "clock", "driver", "bumpers", "watchdog"), ""
+        )
+        self.data = Freshness((*settings.feedback, *settings.sensors), settings.data_timeout)
         self._now = self._asked_at = self._ramped_at = 0.0
         self._blocked = False
         self.set_motors(settings.motors)
@@ -42,6 +46,9 @@ class Interlock:
         """Halt at once, without a ramp, and void the permit."""
         self.velocity = self._wanted = np.zeros(len(self.motors))
         self.source, self.stopped, self.permit = "", reason, uuid4().hex[:8]
+        #: Why the source is held still, though it keeps its permit.
+        self.holding = ""
+        self._request: Request | None = None
 
     def estop(self, pressed: bool) -> None:
         """A press voids the permit even at a standstill, where a goal may be being planned."""
@@ -52,23 +59,23 @@ class Interlock:
 
     def problem(self) -> str:
         """Why nobody may drive now, or nothing."""
-        for topic, heard in self.heard.items():
-            if heard > -math.inf and self._now - heard > self.settings.data_timeout:
-                return self.holds["estop"] or self.holds["topics"] or f"{topic} is stale"
-        unheard = [f"no message on {t}" for t, heard in self.heard.items() if heard == -math.inf]
-        return next(filter(None, [*self.holds.values(), *unheard]), "")
+        stale, unheard = self.data.stale(self._now), self.data.unheard()
+        first = self.holds["estop"], self.holds["topics"], stale
+        return next(filter(None, [*first, *self.holds.values(), unheard]), "")
 
     def watch(self, now: float) -> None:
         """Let time pass, and stop if a watchdog says so."""
         if now < self._now - INSTANT:
-            self.heard = dict.fromkeys(self.heard, -math.inf)
+            self.data.forget()
             self.stop("the clock jumped back")
         elif now > self._now:
             self._sent = self._sent + self.held * (now - self._now)
         self._now = now
+        # A source answers each state, so at a low rate it cannot be heard any sooner.
+        patience = max(self.settings.source_timeout, 2 / self.settings.rate)
         if self.source and (problem := self.problem()):
             self.stop(problem)
-        elif self.source and now - self._asked_at > self.settings.source_timeout:
+        elif self.source and now - self._asked_at > patience:
             self.stop(f"{self.source} fell silent")
 
     def request(self, request: Request) -> bool:
@@ -82,20 +89,22 @@ class Interlock:
             self.permit = request.permit
         elif problem := self.problem():
             self.stop(problem)
-        elif len(request.velocity) != len(self.motors) or not np.isfinite(request.velocity).all():
+        elif not self._is_possible(request):
             self.stop(f"{request.source} asked for an impossible velocity")
         else:
-            self.source, self._asked_at = request.source, self._now
+            self.source, self._asked_at, self._request = request.source, self._now, request
             self._wanted = within(np.array(request.velocity, float), self.limits)
         return bool(self.source)
 
-    def check_guard(self) -> bool:
-        """Halt at an obstacle, and say whether the way is free. The source keeps its permit."""
-        verdict = self.guard.judge(self._now, self._wanted / self.limits)
+    def may_go(self) -> bool:
+        """Halt at an obstacle or for late data, or else say yes. The source keeps its permit."""
+        verdict = self.guard.judge(self._now, self._wanted / self.limits, self._course())
+        late = self.data.late(self._now) if self.source else ""
+        self.holding = late or self.guard.reason
         self._blocked |= verdict == "blocked"
-        if verdict != "go":
+        if late or verdict != "go":
             self.velocity = np.zeros(len(self.motors))
-        return verdict == "go"
+        return not late and verdict == "go"
 
     def command(self, idle: bool = False) -> Array:
         """The velocity to send now; with ``idle``, as if the source had asked for none."""
@@ -106,7 +115,7 @@ class Interlock:
             period if self.settings.simulation else min(abs(self._now - self._ramped_at), period)
         )
         self._ramped_at = self._now
-        if self.check_guard():
+        if self.may_go():
             change = self._wanted - self.velocity
             needed = np.abs(change / self.limits).max(initial=0) * self.settings.ramp_time
             arrives = needed <= elapsed + INSTANT
@@ -133,6 +142,19 @@ class Interlock:
             sent=self._sent.tolist(),
             velocity=ahead.tolist(),
             blocked=self._blocked,
+            holding=self.holding,
         )
         self._sent, self._blocked = np.zeros(len(self.motors)), False
         return state
+
+    def _is_possible(self, request: Request) -> bool:
+        motors, matrix = len(self.motors), request.matrix
+        lists = [request.velocity or [], *(matrix or []), request.lidar or [0.0] * 4]
+        sizes = [motors] * (4 if matrix else 1) + [4]
+        return [*map(len, lists)] == sizes and all(abs(x) < 1e100 for row in lists for x in row)
+
+    def _course(self) -> Course | None:
+        if not (self._request and self._request.matrix):
+            return None
+        matrix = np.array(self._request.matrix)
+        return Course(matrix @ self._wanted, matrix @ self.velocity, self._request.lidar)

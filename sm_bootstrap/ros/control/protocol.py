@@ -6,10 +6,12 @@ makes a new permit, so nothing that was driving can go on afterwards without bei
 """
 
 import json
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, fields
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sm_bootstrap.common import Array
 
@@ -43,6 +45,8 @@ class GateState:
     velocity: list[float]
     #: Whether the guard ended or refused a motion since the last state.
     blocked: bool
+    #: Why the source that drives is held still for now, if so.
+    holding: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Request:
     #: None ends the drive, for the given reason.
     velocity: list[float] | None
     reason: str = ""
+    #: From the motors to ``vx vy wz`` in metres, row by row, if the source has a calibration.
+    matrix: list[list[float]] | None = None
+    #: The lidar's ``x y yaw`` by that calibration, then 1 if it is upright, -1 if not, or else 0.
+    lidar: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,8 @@ class Sensed:
         return np.concatenate([head, self.executed, self.sample])
 
     @classmethod
-    def from_numbers(cls, numbers: Array) -> "Sensed":
+    def from_numbers(cls, values: ArrayLike) -> "Sensed":
+        numbers = np.asarray(values)
         time, stamp, start, blocked, motors = numbers[:5].tolist()
         return cls(time, stamp, bool(start), bool(blocked), *np.split(numbers[5:], [int(motors)]))
 
@@ -86,4 +95,17 @@ def encode(record: Any) -> str:
 
 
 def decode(kind: type[_Record], text: str) -> _Record:
-    return kind(**json.loads(text))
+    """Anyone can publish on these topics, so each field's type is checked."""
+    record: Any = kind(**json.loads(text, parse_int=float))
+    for entry in fields(record):
+        if not _is_a(getattr(record, entry.name), entry.type):
+            raise ValueError(f"{entry.name} has the wrong type")
+    return record
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    if isinstance(kind, UnionType):
+        return any(_is_a(value, option) for option in get_args(kind))
+    if get_origin(kind) is list:
+        return isinstance(value, list) and all(_is_a(each, *get_args(kind)) for each in value)
+    return isinstance(value, kind)

@@ -90,7 +90,7 @@ class Babbler(BaseNode[BabblerSettings]):
 
         def ready() -> bool:
             obstacle = self._walker.obstacle()
-            if self._stops != stops or "e-stop" in obstacle:
+            if self._stops != stops or "e-stop" in obstacle or "another robot" in obstacle:
                 raise InputError(obstacle or "babbler/stop was called meanwhile")
             return not obstacle
 

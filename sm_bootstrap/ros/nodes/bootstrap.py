@@ -130,6 +130,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         if job.cancelled:
             raise Cancelled
         if model:
+            self._publish_recent(model)
             self._publish(model)
             reply += self._save(model)
         return reply
@@ -166,8 +167,9 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         with suppress(InputError, Cancelled):
             model = found.result()
             if source == "pilot":
-                self._recent_out.publish(model_message(model, self.settings.simulation))
+                self._publish_recent(model)
             elif not job.cancelled:
+                self._publish_recent(model)
                 self._publish(model)
                 error = search.relative_error(model)
                 self.get_logger().info(f"{model.verdict}, to {error:.2%}.{self._save(model)}")
@@ -179,6 +181,11 @@ class Bootstrap(BaseNode[BootstrapSettings]):
     def _publish(self, model: Model) -> None:
         self._model = model
         self._model_out.publish(model_message(model, self.settings.simulation))
+
+    def _publish_recent(self, model: Model) -> None:
+        """The latest evidence on the robot. It stays latched until there is other evidence."""
+        if model.verdict == "determined":
+            self._recent_out.publish(model_message(model, self.settings.simulation))
 
     def _save(self, model: Model) -> str:
         """Only a determined model is saved, so that a weaker one never replaces it."""

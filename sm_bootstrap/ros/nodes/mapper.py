@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Float64MultiArray, String
 
 from sm_bootstrap.errors import InputError
@@ -18,11 +17,20 @@ from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.control.recorder import Recorder
 from sm_bootstrap.ros.link import GateWatch
 from sm_bootstrap.ros.map_view import MapView
-from sm_bootstrap.ros.node import ERROR, HISTORY, LATCHED, OK, STREAM, WARN, BaseNode, Status, run
+from sm_bootstrap.ros.node import (
+    ERROR,
+    HISTORY,
+    LATCHED,
+    OK,
+    STATIC,
+    STREAM,
+    WARN,
+    BaseNode,
+    Status,
+    run,
+)
 from sm_bootstrap.ros.settings import MapperSettings
 from sm_bootstrap.ros.taps import Taps
-
-_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Mapper(BaseNode[MapperSettings]):
@@ -42,7 +50,7 @@ class Mapper(BaseNode[MapperSettings]):
         topics = (*self.settings.inputs, *self.settings.sensors)
         self._taps = Taps(self, topics, self._on_data, in_simulation=HISTORY)
         if messages.TFMessage:
-            self.create_subscription(messages.TFMessage, "/tf_static", self._on_mounts, _STATIC)
+            self.create_subscription(messages.TFMessage, "/tf_static", self._on_mounts, STATIC)
         self.serve("save", self._save)
         self.serve("reset", self._reset)
 

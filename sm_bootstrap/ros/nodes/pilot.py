@@ -12,7 +12,7 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SE3, rows_of
 from sm_bootstrap.ros import messages
-from sm_bootstrap.ros.control import helm
+from sm_bootstrap.ros.control import helm, review
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.goals import Goals
 from sm_bootstrap.ros.link import GateLink
@@ -39,7 +39,12 @@ class Pilot(BaseNode[PilotSettings]):
         self._calibration = load_calibration(settings.calibration) if settings.calibration else None
         #: The calibration in SI units, or else the reason why there is none to drive by.
         self._model: Model | None = None
-        self._refusal, self._mismatch = "waiting for a calibration", ""
+        self._refusal = "waiting for a calibration"
+        #: The latest calibration of the robot, and how it contradicts the first, if it does.
+        self._recent: Model | None = None
+        self._mismatch = ""
+        #: What the guard needs in order to know where a command leads.
+        self._geometry: dict[str, Any] = {}
         self._reviewed: object = None
         self._odometry: OdometryOutput | None = None
         self._throttle = helm.Throttle(settings.cmd_vel_timeout)
@@ -58,12 +63,17 @@ class Pilot(BaseNode[PilotSettings]):
     def status(self) -> Status:
         goal = "on the way" if self._goals.walker.walking else self._goals.outcome
         values = {"map": self._goals.map_file, "goal": goal, "goals": self._goals.accepted}
-        if self._mismatch:
-            return Status(ERROR, self._mismatch, values)
         if self._refusal:
-            return Status(WARN, f"no cmd_vel and no odom: {self._refusal}", values)
+            level = ERROR if self._mismatch else WARN
+            return Status(level, f"no cmd_vel and no odom: {self._refusal}", values)
+        if self._link.driving and self._link.state and self._link.state.holding:
+            return Status(WARN, f"held: {self._link.state.holding}", values)
         if self._throttle.interrupted:
             return Status(WARN, "cmd_vel was interrupted; send a zero or pause to go on", values)
+        if self._mismatch:
+            return Status(WARN, f"{self._mismatch}; driving by the new one", values)
+        if self._odometry and (conflict := self._odometry.tf_conflict()):
+            return Status(WARN, f"no /tf: {conflict}", values)
         return Status(OK, "driving" if self._link.driving else "ready", values)
 
     def close(self) -> None:
@@ -75,37 +85,62 @@ class Pilot(BaseNode[PilotSettings]):
 
     def _on_model(self, model: Model) -> None:
         if self._calibration is None or model.verdict == "determined":
-            self._calibration, self._mismatch = model, ""
+            self._calibration = model
 
     def _on_recent(self, recent: Model) -> None:
-        if self._model and recent.verdict == "determined":
-            self._mismatch = helm.mismatch(self._model, recent, self.settings.tolerance)
+        self._recent = recent
+        self._goals.check(recent)
+        # A calibration that is known to be wrong is dropped at once, even under way.
+        if self._calibration and review.mismatch(
+            self._calibration, recent, self.settings.tolerance
+        ):
+            self._review(under_way=True)
 
-    def _review(self) -> None:
-        """Decide whether there is a calibration to drive by, but never change it under way."""
+    def _review(self, under_way: bool = False) -> None:
+        """Decide whether there is a calibration to drive by."""
         state, calibration = self._link.state, self._calibration
-        if state is None or calibration is None or self._link.driving:
+        if state is None or calibration is None or (self._link.driving and not under_way):
             return
-        if self._reviewed == (facts := (calibration, self._collision(), state.motors)):
+        if self._reviewed == (
+            facts := (calibration, self._recent, self._collision(), state.motors)
+        ):
             return
-        self._reviewed, self._model, self._refusal = facts, None, facts[1]
-        inputs = self.settings.input_names(state.motors)
-        if sorted(inputs) != sorted(calibration.inputs):
-            self._refusal = (
-                f"the calibration is for {', '.join(calibration.inputs)}, not the motors"
-            )
+        self._reviewed, self._model, self._refusal = facts, None, facts[2]
         try:
-            self._model = None if self._refusal else helm.metric(calibration, self.settings)
+            if not self._refusal:
+                self._adopt(calibration, self.settings.input_names(state.motors))
         except InputError as refusal:
             self._refusal = str(refusal)
-        if self._model:
-            self._to_motors = [calibration.inputs.index(name) for name in inputs]
-            # Loading compiled code would otherwise delay the first commands.
-            helm.Odometer(self._model).advance(np.ones(len(inputs)))
-            self._odometry = self._odometry or OdometryOutput(self)
+        if self._refusal and not self._goals.walker.walking:
+            self._link.end(self._refusal)
         if self._odometry:
             self._odometry.use(self._model)
         self.publish_status()
+
+    def _adopt(self, calibration: Model, inputs: list[str]) -> None:
+        settings, recent = self.settings, self._recent
+        if sorted(inputs) != sorted(calibration.inputs):
+            raise InputError(
+                f"the calibration is for {', '.join(calibration.inputs)}, not the motors"
+            )
+        self._mismatch = review.mismatch(calibration, recent, settings.tolerance) if recent else ""
+        if recent and self._mismatch:
+            try:
+                model, calibration = review.successor(calibration, recent, settings), recent
+            except InputError as lack:
+                cause = str(lack).partition(";")[0]
+                raise InputError(
+                    f"{self._mismatch}, and in the new one {cause}; calibrate again"
+                ) from lack
+        else:
+            model = review.metric(calibration, settings)
+        self._model, self._to_motors = model, [model.inputs.index(name) for name in inputs]
+        matrix = messages.floats(model.matrix[:, self._to_motors])
+        geometry = {"matrix": matrix, "lidar": review.lidar_of(calibration, model)}
+        self._geometry = geometry if model.parent.space == 2 else {}
+        # Loading compiled code would otherwise delay the first commands.
+        helm.Odometer(model).advance(np.ones(len(inputs)))
+        self._odometry = self._odometry or OdometryOutput(self)
 
     def _is_drivers(self, topic: str) -> bool:
         settings = self.settings
@@ -153,7 +188,8 @@ class Pilot(BaseNode[PilotSettings]):
             self._link.end(_RELEASED)
         else:
             wanted = twist[rows_of(self._model.parent.axes)]
-            self._link.drive(helm.motor_velocity(self._model, wanted)[self._to_motors])
+            velocity = helm.motor_velocity(self._model, wanted)[self._to_motors]
+            self._link.drive(velocity, **self._geometry)
 
     def _on_end(self, reason: str) -> None:
         if reason != _RELEASED and not self._goals.walker.walking:

@@ -15,7 +15,13 @@ from sm_bootstrap.experiments import floor_plans
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.motors import tick_label
 from sm_bootstrap.ros.node import HISTORY, LATCHED, OK, STREAM, BaseNode, Status, run
-from sm_bootstrap.ros.settings import WORLD_COMMANDS, WORLD_FEEDBACK, WORLD_TICK, WorldSettings
+from sm_bootstrap.ros.settings import (
+    WORLD_CLOCK,
+    WORLD_COMMANDS,
+    WORLD_FEEDBACK,
+    WORLD_TICK,
+    WorldSettings,
+)
 from sm_bootstrap.sim.simulate import make_simulator
 
 #: Simulated time begins here, since a stamp of zero means that a driver has no clock.
@@ -44,7 +50,7 @@ class World(BaseNode[WorldSettings]):
             raise InputError(f"{settings.robot} takes one entry in sensors")
         # Compile before the first tick.
         self._simulator.move(np.zeros(len(self._simulator.robot.inputs)))
-        self._clock_out = self.create_publisher(Clock, "/clock", 10)
+        self._clock_out = self.create_publisher(Clock, WORLD_CLOCK, 10)
         self._tick_out = self.create_publisher(JointState, WORLD_TICK, LATCHED)
         self._outputs: dict[str, Any] = {}
         self._reset()
