@@ -108,3 +108,24 @@ class Steering:
     @property
     def _front(self) -> bool:
         return self.driven == "steered wheel"
+
+
+@dataclass(frozen=True)
+class Knuckle:
+    """A steering joint of a car whose two fixed wheels give the motion by themselves.
+
+    On a curve of ``k`` radians per track, counted towards the side of the matrix' first wheel,
+    ``tan(gain * level + offset) = k * reach / (1 - k * aside)``. Its lengths are in tracks, from
+    the middle of the fixed axle, so they hold in any frame and unit.
+    """
+
+    input: str
+    gain: float
+    offset: float
+    #: The wheelbase; negative where a positive level steers away from the first wheel.
+    reach: float
+    aside: float
+    gain_std: float = 0.0
+    offset_std: float = 0.0
+    reach_std: float = 0.0
+    aside_std: float = 0.0

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_bootstrap.bootstrap import drives
-from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.drives import Drive
 from sm_bootstrap.bootstrap.findings import findings
 from sm_bootstrap.bootstrap.model import Model
@@ -26,13 +25,18 @@ _TITLES = {
     "differential": "Differential drive",
     "mecanum": "Mecanum drive",
     "omni": "Omni-wheel drive",
+    "ackermann": "Ackermann drive",
+    "tricycle": "Tricycle drive",
+    "swerve": "Swerve drive",
 }
 
 _LENGTH_OPTIONS = {
     "differential": "--track or --wheel-radius",
     "mecanum": "--wheel-radius, or --track with --wheelbase,",
     "omni": "--track or --wheel-radius",
-    "steered": "--wheelbase or --wheel-radius",
+    "ackermann": "--wheelbase or --wheel-radius",
+    "tricycle": "--wheelbase or --wheel-radius",
+    "swerve": "--wheel-radius, or --track with --wheelbase,",
 }
 
 
@@ -72,11 +76,16 @@ def describe(model: Model) -> Description:
 
 
 def _wheeled(model: Model, drive: Drive) -> Iterator[str]:
+    title = "Skid-steer drive" if drive.skids else _TITLES[drive.kind]
     if model.steering is not None:
-        yield from _steering(model, model.steering, drive)
+        driven = _listed(f"`{wheel.input}`" for wheel in drive.wheels)
+        yield f"{title}: the {model.steering.driven} is driven by {driven}."
+    elif drive.kind == "swerve":
+        yield f"{title} with {len(drive.joints)} modules."
     else:
         places = (f"`{wheel.input}` is {_place(drive, wheel)}" for wheel in drive.wheels)
-        yield f"{_TITLES[drive.kind]}: {_listed(places)}."
+        yield f"{title}: {_listed(places)}."
+    yield from _modules(model, drive) if drive.kind == "swerve" else _steering(model, drive)
     if model.mirror != "assumed" and (wrong := drives.misnamed(drive)):
         names = _listed(f"`{wheel.input}`" for wheel in wrong)
         yield f"Wheels are swapped: the name is that of the other side for {names}."
@@ -84,11 +93,15 @@ def _wheeled(model: Model, drive: Drive) -> Iterator[str]:
     for wheel in drive.wheels:
         if wheel.reversed:
             yield f"`{wheel.input}` is reversed: a positive input rolls it {how}."
-    if drive.kind == "differential":
+    if drive.kind == "differential" or drive.axle:
         yield _imbalance(model, drive)
-    elif drive.kind != "steered":
+    elif drive.kind in ("mecanum", "omni"):
         yield _spread(model, drive)
     yield _sizes(model, drive)
+    if drive.axle:
+        yield f"The track of the fixed axle is {_length(model, drive.axle)}."
+    if drive.skids:
+        yield from _centre_of_turning(model)
 
 
 def _place(drive: Drive, wheel: drives.Wheel) -> str:
@@ -108,7 +121,7 @@ def _imbalance(model: Model, drive: Drive) -> str:
     larger, other = ("right", "left") if value > 0 else ("left", "right")
     veer, per = 2 * math.tanh(abs(value) / 2), "track width"
     if model.scale != "assumed":
-        veer, per = veer / drive.span, "metre"
+        veer, per = veer / (drive.axle or drive.span), "metre"
     return (
         f"The {larger} wheel is {_percent(math.expm1(abs(value)))} larger, so at equal wheel "
         f"speeds the robot veers {other} by {veer:.2g} rad per {per}."
@@ -127,6 +140,8 @@ def _spread(model: Model, drive: Drive) -> str:
 
 
 def _sizes(model: Model, drive: Drive) -> str:
+    if drive.ratio_only:
+        return f"A wheel rolls {_length(model, drive.travel)} per unit of input."
     ticks = "ticks_per_turn" in model.settings
     if not ticks and not in_radians(drive):
         if model.scale == "assumed":
@@ -143,16 +158,46 @@ def _sizes(model: Model, drive: Drive) -> str:
     )
 
 
-def _steering(model: Model, steering: Steering, drive: Drive) -> Iterator[str]:
-    ahead, across = drives.steered_columns(model)
-    straight = (-math.atan(ahead[2] / across[2]) - steering.offset) / steering.gain
-    side = "left" if across[2] * steering.gain > 0 else "right"
-    driven = _listed(f"`{wheel.input}`" for wheel in drive.wheels)
-    yield f"Steered drive: the {steering.driven} is driven by {driven}."
-    yield (
-        f"`{steering.input}` steers {side} by {abs(steering.gain):.4g} rad per unit, "
-        f"and the robot goes straight where it is {straight + 0.0:.3g}."
-    )
+def _steering(model: Model, drive: Drive) -> Iterator[str]:
+    for joint in drive.joints:
+        side, gain = "left" if joint.gain > 0 else "right", abs(joint.gain)
+        effect = f"by {gain:.4g} rad per unit"
+        if drive.ratio_only:
+            wheelbase = joint.position[0] if joint.position else drive.span
+            per = "length unit" if model.scale == "assumed" else "metre"
+            effect = f"by {gain / wheelbase:.4g} rad per {per} of travel for each unit"
+        straight = f"the robot goes straight where it is {joint.zero + 0.0:.3g}"
+        yield f"`{joint.input}` steers {side} {effect}, and {straight}."
+    if drive.ratio_only:
+        yield (
+            "That is the steering gain over the wheelbase. Only turns near full lock would tell "
+            "the two apart."
+        )
+
+
+def _modules(model: Model, drive: Drive) -> Iterator[str]:
+    for wheel, joint in zip(drive.wheels, drive.joints, strict=False):
+        x, y = (_length(model, round(value, 4) + 0.0) for value in joint.position or (0, 0))
+        zero = f"`{joint.input}` is {round(joint.zero, 4) + 0.0:.4f}"
+        yield (
+            f"`{wheel.input}` is at x = {x}, y = {y}, rolls {_length(model, wheel.travel)} per "
+            f"unit, and points forward where {zero}."
+        )
+        if joint.gain < 0 and model.mirror != "assumed":
+            yield f"`{joint.input}` counts clockwise."
+
+
+def _centre_of_turning(model: Model) -> Iterator[str]:
+    if centre := drives.centre_of_turning(model):
+        name, x, y = centre
+        yield (
+            f"If {name} is where it is declared, the robot turns about x = {x:.3f} m, "
+            f"y = {y:.3f} m of base_link."
+        )
+
+
+def _length(model: Model, value: float) -> str:
+    return f"{value:.4g} {'length units' if model.scale == 'assumed' else 'm'}"
 
 
 def _planar(model: Model) -> tuple[str, list[str]]:
@@ -215,17 +260,20 @@ def _other_group(model: Model) -> Iterator[str]:
 
 def _asides(model: Model, drive: Drive | None) -> Iterator[str]:
     idle = [f"`{model.inputs[k]}`" for k in np.flatnonzero(~drives.moving(model))]
-    if idle and model.steering is None:
+    if idle and not (model.steering or (drive and drive.joints)):
         yield f"No effect was found for {_listed(idle)}."
     if model.lidar_pose is not None:
-        yield _lidar(model.lidar_pose, drive.centre if drive else None)
+        yield _lidar(model.lidar_pose, drive)
     yield from findings(model)
 
 
-def _lidar(pose: tuple[float, float, float], centre: tuple[float, float] | None) -> str:
+def _lidar(pose: tuple[float, float, float], drive: Drive | None) -> str:
     # Unequal wheels put the origin of the matrix to one side of where a ruler would start.
-    x, y = np.subtract(pose[:2], centre or 0).round(3) + 0.0
-    origin = " from the middle of the axle" if centre else ""
+    x, y = np.subtract(pose[:2], (drive and drive.centre) or 0).round(3) + 0.0
+    origin = ""
+    if drive and drive.centre:
+        part = "middle of the modules" if drive.kind == "swerve" else "middle of the axle"
+        origin = f" from the {'centre of turning' if drive.skids else part}"
     yaw = round(math.degrees(pose[2]), 1) + 0.0
     return f"The lidar is at x = {x:.3f} m, y = {y:.3f} m{origin}, facing {yaw:.1f}°."
 
@@ -235,6 +283,13 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
         other = "omni" if drive.kind == "mecanum" else "mecanum"
         if "wheels" not in model.settings:
             yield f"Four {other} wheels would move the same way (--wheels {other})."
+    if drive and drive.kind == "ackermann" and len(drive.joints) == 1 and not drive.steered_wheels:
+        yield "A tricycle that is driven on its fixed axle would move the same way."
+    if drive and drive.kind == "swerve" and model.known is not None:
+        yield (
+            "Each module's figures take it to roll without slipping. Where a controller holds the "
+            "modules to wrong figures, only the error that they share shows."
+        )
     if drive is not None and abs(drive.forward) > 0.05:
         yield f"Forward is taken to be {math.degrees(drive.forward):.0f}° from the x axis."
     elif model.group == "SE2" and not _knows_forward(model):

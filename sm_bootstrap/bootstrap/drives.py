@@ -11,15 +11,31 @@ from typing import Literal
 
 import numpy as np
 
+from sm_bootstrap.bootstrap import swerve
+from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 
-Kind = Literal["differential", "mecanum", "omni", "steered"]
+Kind = Literal["differential", "mecanum", "omni", "ackermann", "tricycle", "swerve"]
 
 CORNERS = ("front left", "rear left", "rear right", "front right")
 
 #: A drive is still named when its wheels are out of place or size by this share.
 _TOLERANCE = 0.25
+#: A steering gain with a larger relative standard error is not told apart from the wheelbase.
+_LOOSE_GAIN = 0.03
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A steering input. Its wheel points ``gain * (level - zero)`` radians left of forward."""
+
+    input: str
+    gain: float
+    zero: float
+    gain_std: float = 0.0
+    #: Where it stands, forward and to the left of the drive's centre, if the log shows that.
+    position: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,16 +61,34 @@ class Drive:
     forward: float = 0.0
     #: The largest departure from equal, evenly spaced wheels, as a share or in radians.
     irregularity: float = 0.0
-    #: On a differential drive: the middle of the axle, in the frame of the matrix.
+    #: The middle of the axle or of the swerve modules, in the frame of the matrix.
     centre: tuple[float, float] | None = None
+    #: The steering inputs. On a swerve drive, each turns the wheel of the same index.
+    joints: tuple[Joint, ...] = ()
+    #: On a car whose fixed wheels show it: the distance between those.
+    axle: float | None = None
+    #: On a car or tricycle: whether the wheels that are logged are the steered ones.
+    steered_wheels: bool = False
+
+    @property
+    def skids(self) -> bool:
+        """Several fixed wheels to a side have to slip in every turn."""
+        return self.kind == "differential" and len(self.wheels) > 3
+
+    @property
+    def ratio_only(self) -> bool:
+        """Whether only the steering gain over the wheelbase is known, and neither by itself."""
+        return any(joint.gain_std > _LOOSE_GAIN * abs(joint.gain) for joint in self.joints)
 
     @property
     def span_name(self) -> str:
         return {
-            "differential": "track",
+            "differential": "effective track" if self.skids else "track",
             "mecanum": "track plus wheelbase",
             "omni": "diameter of the wheels' circle",
-            "steered": "wheelbase",
+            "ackermann": "wheelbase",
+            "tricycle": "wheelbase",
+            "swerve": "track plus wheelbase",
         }[self.kind]
 
     @property
@@ -70,7 +104,9 @@ def recognise(model: Model) -> Drive | None:
     if model.group != "SE2":
         return None
     if model.steering is not None:
-        return _steered(model)
+        return _steered(model, model.steering)
+    if swerve.modules_in(model.inputs):
+        return _swerve(model)
     active = moving(model)
     matrix, names = model.matrix[:, active], np.array(model.inputs)[active].tolist()
     # A Twist's components are no wheels, and every wheel turns the robot about as much as the next.
@@ -79,7 +115,8 @@ def recognise(model: Model) -> Drive | None:
         return None
     ahead, across = straight_reach(matrix)
     if across <= _TOLERANCE * ahead:
-        return _differential(matrix, names)
+        axle = _differential(matrix, names)
+        return _car(model, axle) if axle and model.knuckles else axle
     basis = np.eye(len(names)) if model.known is None else model.known[:, active]
     ring = _omni(basis.T @ np.linalg.pinv(matrix @ basis.T), matrix[2] > 0, names)
     if ring is None or len(names) != 4:
@@ -87,6 +124,16 @@ def recognise(model: Model) -> Drive | None:
     # Four omni wheels and four mecanum wheels move alike. Only the custom of their signs differs.
     usual = "omni" if abs(np.sign(matrix[2]).sum()) == 4 else "mecanum"
     return ring if model.settings.get("wheels", usual) == "omni" else _mecanum(ring, matrix[2] > 0)
+
+
+def centre_of_turning(model: Model) -> tuple[str, float, float] | None:
+    """The origin of the matrix in ``base_link``, after the sensor whose declared mount tells it."""
+    for name, fit in model.sensors.items():
+        ends = [*(fit.declared_mount or [None])[:2], *(fit.mount or [None])[:2]]
+        if None not in ends and model.front != "assumed":
+            x, y = np.subtract(*np.array(ends, float).reshape(2, 2)).round(4) + 0.0
+            return name, float(x), float(y)
+    return None
 
 
 def moving(model: Model) -> Array:
@@ -197,7 +244,61 @@ def _mecanum(ring: Drive, turns_left: Array) -> Drive:
     )
 
 
-def _steered(model: Model) -> Drive | None:
+def _car(model: Model, axle: Drive) -> Drive:
+    """A fixed axle, with the steering joints that follow its turns."""
+    left = 1 if axle.wheels[0].place == "left" else -1
+    joints = (
+        Joint(
+            each.input,
+            float(each.gain * left * np.sign(each.reach)),
+            -each.offset / each.gain,
+            each.gain_std,
+            (abs(each.reach) * axle.span, left * each.aside * axle.span),
+        )
+        for each in model.knuckles
+    )
+    wheelbase = axle.span * float(np.mean([abs(each.reach) for each in model.knuckles]))
+    return replace(axle, kind="ackermann", span=wheelbase, joints=tuple(joints), axle=axle.span)
+
+
+def _swerve(model: Model) -> Drive | None:
+    modules = swerve.modules_in(model.inputs)
+    motions = np.eye(len(model.inputs)) if model.known is None else model.known
+    twists, is_rigid = motions @ model.matrix.T, len(motions) <= 3
+    if len(modules) < 2 or np.linalg.matrix_rank(twists) < 2 or not twists[:, 2].any():
+        return None
+    if is_rigid:
+        places, gains, senses = swerve.rigid_geometry(swerve.rolled(model.inputs, motions), twists)
+    elif len(motions) == 2 * len(modules):
+        places, gains, senses = swerve.contested_geometry(swerve.rolled(model.inputs, model.matrix))
+    else:
+        return None
+    # Unless something else tells the front, it is where the wheels point at zero.
+    along = np.angle(np.sum(gains**2)) / 2
+    along += np.pi * ((gains * np.exp(-1j * along)).real.sum() < 0)
+    forward = swerve.layout_axis(places, float(along) if model.front == "assumed" else 0.0)
+    centre, unturn = places.mean(), np.exp(-1j * forward)
+    places, gains = (places - centre) * unturn, gains * unturn
+
+    wheels, joints = [], []
+    for module, place, gain, sense in zip(modules, places, gains, senses, strict=True):
+        end, side = "front" if place.real > 0 else "rear", "left" if place.imag > 0 else "right"
+        corner = f"{end} {side}" if len(modules) == 4 else ""
+        wheels.append(Wheel(module.wheel, corner, float(abs(gain)), bool(gain.real < 0)))
+        zero, position = -sense * np.angle(gain**2) / 2, (float(place.real), float(place.imag))
+        joints.append(Joint(module.joint, float(sense), float(zero), position=position))
+    ahead = (twists[:, :2] @ [1, 1j] * unturn).real
+    for name, steps in zip(model.inputs, motions.T, strict=True):
+        if not any(name in module.columns for module in modules):
+            travel = np.linalg.lstsq(np.column_stack([steps, twists[:, 2]]), ahead, rcond=None)[0][
+                0
+            ]
+            wheels.append(Wheel(name, "", abs(float(travel)), bool(travel < 0)))
+    span, middle = np.ptp(places.real) + np.ptp(places.imag), (centre.real, centre.imag)
+    return Drive("swerve", tuple(wheels), float(span), forward, centre=middle, joints=tuple(joints))
+
+
+def _steered(model: Model, steering: Steering) -> Drive | None:
     ahead, across = steered_columns(model)
     travel = float(np.hypot(*ahead[:2]))
     if travel == 0 or across[2] == 0:
@@ -207,7 +308,16 @@ def _steered(model: Model) -> Drive | None:
         Wheel(name.rsplit("*cos(", 1)[0], "", travel, bool(speed < 0))
         for name, speed in zip(model.inputs[first], model.matrix[0, first], strict=True)
     )
-    return Drive("steered", tuple(wheels), travel / abs(float(across[2])))
+    zero = (-np.arctan(ahead[2] / across[2]) - steering.offset) / steering.gain
+    gain = float(steering.gain * np.sign(across[2]))
+    steered = steering.driven == "steered wheel"
+    return Drive(
+        "tricycle" if steered and len(model.inputs) == 2 else "ackermann",
+        tuple(wheels),
+        travel / abs(float(across[2])),
+        joints=(Joint(steering.input, gain, float(zero), steering.gain_std),),
+        steered_wheels=steered,
+    )
 
 
 def steered_columns(model: Model) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.actuator import Actuator, Steering
+from sm_bootstrap.bootstrap.actuator import Actuator, Knuckle, Steering
 from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -159,6 +159,7 @@ class Model:
     accounts: tuple[Account, ...] = ()
     #: The time offset of the sensor at whose stamps a log's rows stand.
     row_offset: float = 0.0
+    knuckles: tuple[Knuckle, ...] = ()
     proof: Proof | None = None
 
     @property

@@ -17,7 +17,16 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SUBGROUPS, group_named
 
-_SINCE_VERSION_2 = ("actuator", "sensors", "excluded", "parts", "accounts", "row_offset", "proof")
+_SINCE_VERSION_2 = (
+    "actuator",
+    "sensors",
+    "excluded",
+    "parts",
+    "accounts",
+    "row_offset",
+    "knuckles",
+    "proof",
+)
 
 
 def plain(value: Any) -> Any:

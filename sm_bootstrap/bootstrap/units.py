@@ -95,8 +95,10 @@ class Measurements:
         if self.wheel_radius is not None:
             travel = self.wheel_radius * radians_per_unit(model, drive)
             return lambda nearby: travel / (recognise(nearby) or drive).travel
-        needed = {"mecanum": ["track", "wheelbase"], "steered": ["wheelbase"]}
-        lengths = {name: getattr(self, name) for name in needed.get(drive.kind, ["track"])}
+        if drive.axle and (track := self.track):
+            return lambda nearby: track / ((recognise(nearby) or drive).axle or track)
+        needed = [name for name in ("track", "wheelbase") if name in drive.span_name]
+        lengths = {name: getattr(self, name) for name in needed or ["track"]}
         if None in lengths.values():
             options = " with ".join(f"--{name}" for name in lengths)
             raise InputError(f"this {drive.kind} drive takes {options}, or else --wheel-radius")

@@ -23,6 +23,8 @@ from sm_bootstrap.groups import SE2, SE3, SUBGROUPS, rows_of
 _CLAIM = 1.1
 #: The least lead of that vote that settles the mirror where some disagree.
 _MAJORITY = 0.5
+#: In how many directions a drive looks alike, where that is not only forwards and backwards.
+_WAYS = {"mecanum": 4, "swerve": 4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ class Frame:
         along, across = straight_reach(change @ matrix)
         forward, ways = (0.0, 2) if across < along / 4 else (0.0, 0)
         if drive and drive.kind != "omni":
-            forward, ways = drive.forward, 4 if drive.kind == "mecanum" else 2
+            forward, ways = drive.forward, _WAYS.get(drive.kind, 2)
         ahead = self.ahead
         if self.mounted and self.mounted.device.mount:
             yaw = problem.own(self.mounted.device.name)["yaw"][0]

@@ -1,7 +1,7 @@
 """Changes to how a chain is represented that lose none of its information.
 
 After Censi and Murray's table of representation nuisances. A channel keeps its name, so that a
-result can be scored, but a scan whose values change is no longer declared as one.
+result can be scored, but a scan or sensor whose values change is no longer declared as one.
 """
 
 from collections.abc import Callable, Iterable
@@ -96,4 +96,4 @@ def disturb(chain: Chain, nuisances: Iterable[str], seed: int = 0) -> Chain:
 
 
 def _reading(chain: Chain, samples: Array) -> Chain:
-    return replace(chain, samples=samples, scans=())
+    return replace(chain, samples=samples, scans=(), sensors=())
