@@ -31,10 +31,12 @@
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
+  <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>urdfdom_py</exec_depend>
 

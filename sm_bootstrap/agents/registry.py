@@ -22,6 +22,12 @@ BUILT_IN = {
     "follow": "follow:Follow",
     "places": "places:Places",
     "servo": "servo:Servo",
+    "gaits": "gaits:Gaits",
+    "amplitudes": "gaits:Amplitudes",
+    "markov": "markov:Markov",
+    "heading": "heading:Heading",
+    "reach": "reach:Reach",
+    "gaze": "gaze:Gaze",
 }
 
 

@@ -16,6 +16,8 @@ class Body:
     channels: int
     #: The norm of a full-sized control, in the units of the motor input.
     step: float
+    #: The channels' names, where they are known. Only strategies built for one body read them.
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,17 @@ import click
 from sm_bootstrap import __version__
 from sm_bootstrap.errors import Cancelled, InputError
 
-COMMANDS = ("demo", "calibrate", "inspect", "simulate", "classify", "evaluate", "robot")
+COMMANDS = (
+    "demo",
+    "calibrate",
+    "inspect",
+    "simulate",
+    "classify",
+    "terrain",
+    "gaze",
+    "evaluate",
+    "robot",
+)
 
 BAD_INPUT = 2
 INTERRUPTED = 130

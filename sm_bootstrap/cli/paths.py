@@ -25,6 +25,7 @@ _MARK = "user.sm_bootstrap.output"
 #: These kinds say in their text what they are, and so are known when a copy has lost its mark.
 _SIGNATURES = {
     "calibration": rb"(?m)^format: sm_bootstrap calibration\r?$",
+    "terrain file": rb'\A\{"format":"sm_bootstrap terrain"',
     "report": rb"<footer>Made by sm_bootstrap ",
     "ros2_control file": rb"\A# Written by sm_bootstrap ",
 }

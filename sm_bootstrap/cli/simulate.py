@@ -16,14 +16,16 @@ from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
     default="differential",
     show_default=True,
     help="differential, omnidirectional, mecanum; a group such as R2 or SE3; SET:INDEX; a YAML "
-    "file; or with MuJoCo: wheeled, sphere, sphere:pipe, sphere:basin, sphere:ellipse.",
+    "file; arm, arm:prism, pan_tilt; "
+    "or with MuJoCo: wheeled, sphere, sphere:pipe, sphere:basin, sphere:ellipse, "
+    "quadruped, bounding, or either of those with :foil, :styrofoam or :rubber.",
 )
 @click.option(
     "--pattern",
     default="SA",
     show_default=True,
-    help="S, SA, R or RA; loops, active, tour, sox, follow, places, servo; "
-    "or package.module:Class.",
+    help="S, SA, R or RA; loops, active, tour, sox, follow, places, servo, "
+    "gaits, amplitudes, markov, heading, reach, gaze; or package.module:Class.",
 )
 @click.option("--steps", type=int, help="How many controls. Default: 1000; for R and RA, 2000.")
 @click.option("--step", type=float, help="The norm of a control. Default: 1.5.")
@@ -38,8 +40,8 @@ from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
     "sensors",
     multiple=True,
     metavar="NAME",
-    help="light, temperature, proximity, range (the default is these four); lidar, ring, camera "
-    "or pierce_kuipers. Repeatable.",
+    help="light, temperature, proximity, range (the default is these four); lidar, ring, camera, "
+    "compass or pierce_kuipers. Repeatable.",
 )
 @click.option(
     "--nuisance",

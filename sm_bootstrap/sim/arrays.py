@@ -85,9 +85,19 @@ class PierceKuipers(Sensor):
         return np.column_stack([ranges, battery, compass])
 
 
+class Compass(Sensor):
+    """The world's x axis, which is north, in the frame of the body."""
+
+    names = ("compass_x", "compass_y", "compass_z")
+
+    def read(self, world: World, poses: Array) -> Array:
+        return SE3.rotation(poses)[:, 0]
+
+
 ARRAY_SENSORS: dict[str, Callable[[], Sensor]] = {
     "lidar": RingLidar,
     "ring": lambda: RingLidar(declared=False),
     "camera": Camera,
     "pierce_kuipers": PierceKuipers,
+    "compass": Compass,
 }

@@ -83,6 +83,7 @@ def simulate(
             len(simulator.robot.inputs),
             len(simulator.channels),
             simulator.step if step is None else step,
+            simulator.channels,
         )
         pattern = make_strategy(pattern, body, np.random.default_rng([seed, 3]), **settings or {})
     if steps is None:

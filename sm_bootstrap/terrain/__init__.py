@@ -1,0 +1,1 @@
+"""Telling the ground under a robot from what its motors do and its body feels."""
