@@ -26,5 +26,5 @@ setup: $(READY)
 $(READY): setup.py setup.cfg package.xml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --disable-pip-version-check "pip>=25"
-	$(BIN)/python -m pip install --disable-pip-version-check --editable ".[ros,physics,cluster,test,dev]"
+	$(BIN)/python -m pip install --disable-pip-version-check --editable ".[ros,vision,physics,cluster,test,dev]"
 	touch $@

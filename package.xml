@@ -30,6 +30,7 @@
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-rich</exec_depend>

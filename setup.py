@@ -68,6 +68,7 @@ setup(
     ],
     extras_require={
         "ros": ROS_WHEELS,
+        "vision": ["opencv-python-headless>=4.6"],
         "physics": ["mujoco>=3.1"],
         "cluster": ["dask[distributed]>=2024.1"],
         # colcon looks here for the test runner. Jazzy's launch_testing breaks under pytest 9.

@@ -44,9 +44,23 @@ class Mount(NamedTuple):
 #: - ``position``: ``x y z`` in metres; east, north and up from a satellite fix
 #: - ``orientation``: ``qx qy qz qw``, as an IMU fuses it
 #: - ``gyro``, ``accelerometer``, ``magnetometer``: ``x y z`` in its own frame, as logged
+#: - ``cloud``, ``depth``: the seconds since the keyframe before; this one's ``x y z`` and rotation
+#:   vector in that; and the lower triangle, by rows, of the information on those six
+#: - ``camera``: one for each corner that two keyframes share: the seconds between them; 1 if the
+#:   lens is known; and ``x y`` in each, over ``z`` if so, and else in pixels from the centre
 #: - ``scan``, ``channels``: nothing, since its samples are the chain's own, in those rows
 SensorKind = Literal[
-    "scan", "pose", "position", "orientation", "gyro", "accelerometer", "magnetometer", "channels"
+    "scan",
+    "pose",
+    "position",
+    "orientation",
+    "gyro",
+    "accelerometer",
+    "magnetometer",
+    "channels",
+    "cloud",
+    "depth",
+    "camera",
 ]
 #: How many values one reading of each kind holds.
 READING_SIZES: dict[SensorKind, int] = {
@@ -58,6 +72,9 @@ READING_SIZES: dict[SensorKind, int] = {
     "gyro": 3,
     "accelerometer": 3,
     "magnetometer": 3,
+    "cloud": 28,
+    "depth": 28,
+    "camera": 6,
 }
 
 
@@ -87,6 +104,8 @@ class Sensor:
     mount: Mount | None = None
     #: The user named it as a sensor, so it is believed even if it follows the motors exactly.
     vouched: bool = False
+    #: Metres above the floor, where TF says where that is.
+    height: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,6 +53,13 @@ class SensorFit:
     sweep: float | None = None
     #: A scan's declared span over its true one, where they differ.
     angle_scale: float | None = None
+    #: In pixels, of a camera that has no ``CameraInfo``.
+    focal_length: float | None = None
+    focal_length_std: float | None = None
+    #: ``soft_iron @ (field - hard_iron)`` goes round a circle as the robot turns. Both are in a
+    #: magnetometer's axes, and do nothing along the vertical, which turning does not show.
+    hard_iron: tuple[float, ...] | None = None
+    soft_iron: tuple[tuple[float, ...], ...] | None = None
     #: Whether it shows turns the other way round than its declaration says.
     mirrored: bool = False
 
@@ -135,7 +142,7 @@ class Model:
     #: Seconds from an input to the motion that it causes.
     lag: float = 0.0
     steering: Steering | None = None
-    #: ``(x, y, yaw)`` in the body frame, where a laser scan grounds the result.
+    #: ``(x, y, yaw)`` in the body frame: of the laser scanner, or else of the 3D lidar.
     lidar_pose: tuple[float, float, float] | None = None
     #: Whether the log, the user or the inputs showed which way up that lidar is.
     mount_known: bool = False

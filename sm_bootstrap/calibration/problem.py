@@ -49,6 +49,19 @@ class Parameter:
         return cls(np.array(value, float, ndmin=1), spread, **more)
 
 
+@dataclass(frozen=True, eq=False)
+class Tilt:
+    #: The unit vector that points up, in a sensor's frame, and its standard error in radians.
+    up: Array
+    std: float
+
+    @property
+    def angles(self) -> tuple[float, float]:
+        """The sensor's roll and pitch."""
+        x, y, z = self.up
+        return float(np.arctan2(y, z)), float(np.arctan2(-x, np.hypot(y, z)))
+
+
 @dataclass(frozen=True)
 class Device:
     """What is known of a sensor before the fit."""
@@ -66,6 +79,7 @@ class Device:
     #: What its front end found, as fields of ``SensorFit``, and as sentences.
     found: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    tilt: Tilt | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,8 @@ def stated(estimate: Estimate, gaps: Sequence[Gap]) -> tuple[Model, Array]:
         for gap, mount, error in zip(gaps, mounts, mount_errors, strict=True)
     }
     leader = max(problem.terms, key=lambda term: len(term.device.channels))
-    scanners = [t for t in problem.terms if t.device.kind == "scan" and t.device.length_floor]
+    lidar = "scan" if timeline.chain.scans else "cloud"
+    scanners = [t for t in problem.terms if t.device.kind == lidar and t.device.length_floor]
     poses = [fit.mount for term in scanners if (fit := sensors[term.device.name]).mount]
     placed = [(pose[0], pose[1], pose[5]) for pose in poses if None not in (*pose[:2], pose[5])]
     found = matrix / timeline.units(steering) @ timeline.driven
@@ -172,13 +173,23 @@ def _sensor(
     term, device = gap.term, gap.term.device
     name, units = device.name, {key: device.found.get(key, 1.0) for key in ("scale", "bias")}
     known = np.isfinite(mount) & (errors < _PLACED) & [frame.metric, frame.metric, True]
-    known &= device.kind != "channels" and bool(device.length_floor)
+    known &= bool(device.length_floor) or (
+        device.kind == "camera" and "focal_length" not in device.found
+    )
+    mirrored = bool(device.handedness and frame.hand and term.hand != frame.hand)
+    lean: Placement = None, None
+    lean_errors = lean
+    if tilt := device.tilt:
+        # A sensor in space that turns the other way round is upside down.
+        lean = replace(tilt, up=-tilt.up if mirrored and device.sees == "pose" else tilt.up).angles
+        lean_errors = tilt.std / np.cos(lean[1]), tilt.std
+        errors = np.hypot(errors, [0, 0, tilt.std * np.tan(lean[1])])
 
-    def placed(values: Array) -> Placement | None:
+    def placed(values: Array, lean: Placement) -> Placement | None:
         x, y, yaw = (
             float(value) if sure else None for value, sure in zip(values, known, strict=True)
         )
-        return (x, y, None, None, None, yaw) if known.any() else None
+        return (x, y, None, *lean, yaw) if known.any() or tilt else None
 
     fields: dict[str, Any] = {key: value for key, value in device.found.items() if key not in units}
     scale = "length_scale" if device.length_floor else "turn_scale"
@@ -196,12 +207,12 @@ def _sensor(
     return SensorFit(
         device.kind,
         used=True,
-        mount=placed(mount),
-        mount_std=placed(errors),
+        mount=placed(mount, lean),
+        mount_std=placed(errors, lean_errors),
         declared_mount=device.mount and tuple(device.mount),
         own_turn=gap.own_turn,
         own_turn_std=gap.own_turn_std,
-        mirrored=bool(device.handedness and frame.hand and term.hand != frame.hand),
+        mirrored=mirrored,
         **fields,
     )
 

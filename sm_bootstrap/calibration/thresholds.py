@@ -34,6 +34,10 @@ GYRO_BIAS, DEVIATION = 0.02, 0.1
 RANGE_SCALE, FIX_SCALE = 0.005, 0.001
 #: The span of a scanner that does not close a circle, and the angle of a circle that closes.
 OPEN_ARC, FULL_CIRCLE = 0.003, 0.0003
+#: A depth camera's lengths, and in metres the height of a camera's lens as TF gives it.
+DEPTH_SCALE, CAMERA_HEIGHT = 0.008, 0.005
+#: In radians: how level a floor is, and what the bias of a MEMS accelerometer makes of gravity.
+LEVEL_FLOOR, FORCE_BIAS = 0.001, 0.02
 #: The speeds that a Twist or an Odometry states: nominal wheel sizes are this good.
 NOMINAL_SIZE = 0.05
 #: Seconds. Two computers' clocks differ by up to the first; a base obeys within the second.

@@ -58,7 +58,10 @@ def encode_details(chain: Chain, always: bool = False) -> str:
     }
     added = {
         "sensors": [
-            {key: getattr(sensor, key) for key in ("name", "kind", "frame", "mount", "vouched")}
+            {
+                key: getattr(sensor, key)
+                for key in ("name", "kind", "frame", "mount", "vouched", "height")
+            }
             | {"channels": _runs(sensor.channels, columns)}
             for sensor in chain.sensors
         ],

@@ -53,7 +53,8 @@ def read_sensors(
             raise ValueError("not finite")
         readings = Readings(rows, numbers[:, 0], numbers[:, 1:])
         name, frame, vouched = str(about["name"]), str(about["frame"]), bool(about["vouched"])
-        sensors.append(Sensor(name, about["kind"], names, readings, frame, mount, vouched))
+        height = None if about.get("height") is None else float(about["height"])
+        sensors.append(Sensor(name, about["kind"], names, readings, frame, mount, vouched, height))
     return sensors
 
 

@@ -17,6 +17,9 @@ class Ellipse:
     #: How far they stray from it, as a share of its radius, and the arc that they cover.
     scatter: float
     arc: float
+    #: Its centre, and the symmetric matrix that makes it a circle of the same area.
+    centre: Array
+    rounding: Array
 
     @classmethod
     def through(cls, points: Array) -> "Ellipse | None":
@@ -35,7 +38,12 @@ class Ellipse:
         mapped = (np.column_stack([x, y]) - centre) @ np.linalg.cholesky(shape)
         circle = mapped @ [1, 1j] / np.sqrt(max(centre @ shape @ centre - f, 1e-300))
         sectors = len(np.unique(np.floor(np.angle(circle) * 18 / np.pi)))
-        return cls(circle, float(np.std(np.abs(circle))), sectors * np.pi / 18)
+        sizes, axes = np.linalg.eigh(shape / np.outer(points.std(axis=0), points.std(axis=0)))
+        return cls(
+            *(circle, float(np.std(np.abs(circle))), sectors * np.pi / 18),
+            points.mean(axis=0) + centre * points.std(axis=0),
+            axes * np.sqrt(sizes / np.sqrt(sizes.prod())) @ axes.T,
+        )
 
 
 def compass_track(timeline: Timeline, stamps: Array, headings: Array) -> Track:

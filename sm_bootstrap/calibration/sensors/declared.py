@@ -12,6 +12,7 @@ from sm_bootstrap.calibration.problem import Device, Term
 from sm_bootstrap.calibration.sensors.compass import Ellipse, compass_track
 from sm_bootstrap.calibration.sensors.positions import position_term
 from sm_bootstrap.calibration.sensors.rough import short_pairs
+from sm_bootstrap.calibration.sensors.tilt import gravity_of
 from sm_bootstrap.calibration.sensors.tracks import TOO_FEW, Unused, as_gyro, track_term
 from sm_bootstrap.calibration.terms.relative import Track
 from sm_bootstrap.calibration.terms.residuals import FEWEST_SPANS
@@ -89,6 +90,8 @@ def _gyro(
     axis, (up, handedness) = np.linalg.svd(turned, full_matrices=False)[2][0], _up(device, timeline)
     axis = axis * np.copysign(1, axis @ up)
     device = replace(device, handedness=handedness if axis @ up > 0.7 else 0.0)
+    if accelerometer := _accelerometer(device, timeline):
+        device = replace(device, tilt=gravity_of(accelerometer, timeline))
     return gyro_term(device, stamps, values @ axis, timeline, trusted, GYRO_SCALE)
 
 
@@ -114,16 +117,25 @@ def compass_term(
     if ellipse is None or ellipse.arc < 5 or ellipse.scatter > 0.4:
         return Unused(device, "its field did not go all the way round, so its iron is unknown")
     track = compass_track(timeline, stamps, np.unwrap(np.angle(ellipse.circle)))
-    return track_term(replace(device, sees="heading"), track, timeline, trusted)
+    soft = np.eye(plane.shape[1]) + plane.T @ (ellipse.rounding - np.eye(2)) @ plane
+    iron = {
+        "hard_iron": tuple((ellipse.centre @ plane).tolist()),
+        "soft_iron": tuple(map(tuple, soft.tolist())),
+    }
+    return track_term(replace(device, sees="heading", found=iron), track, timeline, trusted)
+
+
+def _accelerometer(gyro: Device, timeline: Timeline) -> Sensor | None:
+    beside = (one for one in timeline.chain.sensors if one.name == f"{gyro.name}:accelerometer")
+    return next((one for one in beside if len(one.readings.values)), None)
 
 
 def _up(device: Device, timeline: Timeline) -> tuple[Array, float]:
     """Which way is up in a sensor's frame, and how sure that is: by gravity, by TF, or as usual."""
-    for sensor in timeline.chain.sensors:
-        if sensor.name == f"{device.name}:accelerometer" and len(sensor.readings.values):
-            force = np.median(sensor.readings.values, axis=0)
-            if np.linalg.norm(force) > 0.5:
-                return force / np.linalg.norm(force), 1.0
+    if accelerometer := _accelerometer(device, timeline):
+        force = np.median(accelerometer.readings.values, axis=0)
+        if np.linalg.norm(force) > 0.5:
+            return force / np.linalg.norm(force), 1.0
     if device.mount:
         return Rotation.from_euler("xyz", device.mount[3:]).as_matrix()[2], 1.0
     return np.eye(3)[2], UNMOUNTED

@@ -7,8 +7,10 @@ from fnmatch import fnmatch
 import numpy as np
 
 from sm_bootstrap.calibration.problem import Device, Term
+from sm_bootstrap.calibration.sensors.camera import camera_term
 from sm_bootstrap.calibration.sensors.declared import READERS, declared_term
 from sm_bootstrap.calibration.sensors.discovery import discovered
+from sm_bootstrap.calibration.sensors.registered import registered_term
 from sm_bootstrap.calibration.sensors.ring import rings
 from sm_bootstrap.calibration.sensors.scans import declared_scan, undeclared_scans
 from sm_bootstrap.calibration.sensors.tracks import Unused
@@ -16,6 +18,8 @@ from sm_bootstrap.calibration.thresholds import GYRO_SCALE
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Progress
 from sm_bootstrap.sensing.body import body_channels
+
+_KEYFRAMED = {"cloud": registered_term, "depth": registered_term, "camera": camera_term}
 
 
 @dataclass
@@ -29,7 +33,9 @@ class Survey:
         for each in found:
             if isinstance(each, Term):
                 self.terms.append(each)
-            elif not each.spare or each.device.length_floor:  # A guess that failed is no news.
+            elif (
+                not each.spare or each.device.length_floor or each.device.kind == "camera"
+            ):  # A guess that failed is no news.
                 self.unused.append(each)
             if isinstance(each, Term) or not each.spare:
                 taken = set(each.device.channels)
@@ -63,6 +69,8 @@ def survey(
             # An IMU's orientation is mostly its gyro's sum, and its accelerations are vibration.
             if sensor.name.rpartition(":")[0] in gyros or sensor.kind == "accelerometer":
                 found.spare = [name for name in found.spare if name not in sensor.channels]
+            elif sensor.kind in _KEYFRAMED:
+                found.take([_KEYFRAMED[sensor.kind](sensor, timeline)])
             elif sensor.kind in READERS:
                 found.take([declared_term(sensor, timeline, trusts([sensor.name]))])
     if planar:

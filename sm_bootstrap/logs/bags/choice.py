@@ -13,12 +13,13 @@ from sm_bootstrap.logs.options import LogOptions, fits, items, listed, select
 from sm_bootstrap.logs.topics.assembler import Assembler
 from sm_bootstrap.logs.topics.messages import POSE_TYPES, frame_of
 from sm_bootstrap.logs.topics.sensors import sensor_reader
+from sm_bootstrap.logs.topics.views import VIEW_TYPES, view_kind
 
 MOTOR_KINDS = re.compile("JointState|Twist|Ackermann|Odometry")
 _PLAN_KINDS = re.compile("Joy|Trajectory|Controller|Path")
 _OTHER_KINDS = re.compile(
     "Log|Event|Diagnostic|Clock|CameraInfo|Grid|Map|map|^Marker|Battery|Status|Statistics|Config"
-    "|Feedback|Goal|Polygon|PoseArray|Particle|TimeReference|Compressed|Bool|String"
+    "|Feedback|Goal|Polygon|PoseArray|Particle|TimeReference|Bool|String"
 )
 _FEWEST_MESSAGES = 5
 UNDEFINED = "the bag does not define its type"
@@ -74,7 +75,7 @@ def choose(bag: Bag, options: LogOptions) -> Choice:
             else:
                 choice.sensors.append(topic.name)
     if not options.sensors:
-        _prefer_scans(bag, choice)
+        _drop_copies(bag, choice)
     _order(bag, choice)
     return choice
 
@@ -165,7 +166,7 @@ def _objection(bag: Bag, topic: Topic, choice: Choice) -> str | None:
     if topic.count < _FEWEST_MESSAGES:
         return "too few messages"
     if _OTHER_KINDS.search(topic.kind):
-        return "not a sensor of the world" if "Compressed" not in topic.kind else "compressed"
+        return "not a sensor of the world"
     if not (head := bag.head(topic.name, 1)):
         return "cannot be decoded" if bag.defines(topic.name) else UNDEFINED
     if _is_derived(bag, topic, frame_of(head[0])):
@@ -204,17 +205,17 @@ def _width(bag: Bag, topic: str) -> int:
     return len(reader.names) if reader else 0
 
 
-def _prefer_scans(bag: Bag, choice: Choice) -> None:
-    """Drop the copies of a scan that filters publish, and costly sensors where there is a scan."""
-    frames: dict[str, str] = {}
+def _drop_copies(bag: Bag, choice: Choice) -> None:
+    """Filters and converters publish a scanner's or a camera's data again, in the same frame."""
+    originals: dict[tuple[str, str], str] = {}
     for name in choice.sensors:
-        if bag.topics[name].kind == "LaserScan":
-            original = frames.setdefault(frame_of(bag.head(name, 1)[0]) or name, name)
+        first = bag.head(name, 1)[0]
+        kind = "scan" if bag.topics[name].kind == "LaserScan" else view_kind(first)
+        if kind:
+            device = "scanner" if kind == "scan" else "camera" if kind == "camera" else "sensor"
+            original = originals.setdefault((device, frame_of(first) or name), name)
             if original != name:
-                choice.unused[name] = f"the same scanner as {original}"
-    for name in choice.sensors:
-        if frames and bag.topics[name].kind in ("Image", "PointCloud2"):
-            choice.unused[name] = "a scan is used instead"
+                choice.unused[name] = f"the same {device} as {original}"
     choice.sensors = [name for name in choice.sensors if name not in choice.unused]
 
 
@@ -227,6 +228,6 @@ def _order(bag: Bag, choice: Choice) -> None:
         return topic.kind == "LaserScan", topic.kind != "Imu", widths[name] * topic.count
 
     choice.sensors.sort(key=merit, reverse=True)
-    single = ("LaserScan", "Range", "Image", "PointCloud2")
+    single = ("LaserScan", "Range", *VIEW_TYPES)
     is_single = all(bag.topics[name].kind in single for name in choice.sensors)
     choice.row_size = sum(widths.values()) * (4 if is_single else 8)

@@ -121,6 +121,9 @@ class BagReader:
         )
         clocks = [topic.name for topic in bag.topics.values() if topic.kind == "Clock"]
         topics = [*assembler.waiting_for(), *(t for other in others for t in other.topics), *clocks]
+        for name, about in bag.topics.items():
+            for info in bag.head(name, 1) if about.kind == "CameraInfo" else ():
+                assembler.add(name, info, 0.0)
         bag.undecoded.clear()
         rows = []
         for topic, received, message in bag.messages(topics, _every(skips)):

@@ -1,11 +1,14 @@
 """What the reader tells the user about a bag. Every option that it suggests must work."""
 
+from itertools import islice
+
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.logs import names
 from sm_bootstrap.logs.bags.candidates import Candidate, Rank, rank_of
 from sm_bootstrap.logs.bags.choice import MOTOR_KINDS, UNDEFINED, Choice, described
 from sm_bootstrap.logs.bags.storage import Bag
 from sm_bootstrap.logs.options import listed
+from sm_bootstrap.logs.topics.views import VIEW_TYPES
 
 
 def no_input(bag: Bag) -> str:
@@ -25,6 +28,8 @@ def no_sensor(bag: Bag, choice: Choice) -> str:
             f". If {poses[0].name} is measured, and not computed from the wheels,"
             f" give --inputs {inputs[0].name} --sensors {poses[0].name}"
         )
+    views = (name for name in choice.unused if bag.topics[name].kind in VIEW_TYPES)
+    advice += "".join(f". {name} is not used: {choice.unused[name]}" for name in islice(views, 1))
     return _with_contents(bag, "found no sensor of the world", advice)
 
 

@@ -24,6 +24,7 @@ from sm_bootstrap.logs.topics.messages import (
 from sm_bootstrap.logs.topics.pairing import Pairing, Row
 from sm_bootstrap.logs.topics.tabulate import finished, tabulate
 from sm_bootstrap.logs.topics.tracks import Reading, Readings
+from sm_bootstrap.logs.topics.views import VIEW_TYPES, CameraInfos
 
 #: The most messages kept while the motors or the leading sensor have not been heard.
 _BACKLOG = 20_000
@@ -74,7 +75,7 @@ class Assembler:
         self._devices: dict[str, dict[object, Device]] = {topic: {} for topic in sensors}
         self._clocks: dict[tuple[str, object], Clock] = {}
         self._heard: set[str] = set()
-        self._frames = frames or Frames()
+        self._frames, self._infos = frames or Frames(), CameraInfos()
         self._backlog: deque[tuple[str, Any, float | None, float, Clock]] = deque(maxlen=_BACKLOG)
         self._unplaced = 0
         self._start()
@@ -86,6 +87,8 @@ class Assembler:
                 self._frames.add_transforms(message, topic.endswith("_static"))
             elif topic.endswith("robot_description"):
                 self._frames.add_description(message.data)
+            elif type_name(message) == "CameraInfo":
+                self._infos.latest[topic] = message
             elif type_name(message) == "Clock" and self._time != "receive":
                 self._tick = seconds(message.clock), received
                 if self._line:
@@ -105,7 +108,9 @@ class Assembler:
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what was assumed or left out so far."""
-        return (*self._notes, *(wrap_note(*wrap) for wrap in self.inputs.wraps().items()))
+        wraps = (wrap_note(*wrap) for wrap in self.inputs.wraps().items())
+        remarks = (measurements.remark for measurements in self._pairing.measurements.values())
+        return (*self._notes, *wraps, *filter(None, remarks))
 
     @property
     def unplaced(self) -> int:
@@ -188,6 +193,9 @@ class Assembler:
                     other.restart()
                     self._pairing.others[other.source] = other.tracks
 
+        # Clouds and images are too large to pile up.
+        if self._line is None and topic in self._firsts and type_name(message) in VIEW_TYPES:
+            self._backlog = deque((held for held in self._backlog if held[0] != topic), _BACKLOG)
         self._backlog.append((topic, message, stamp, received, clock))
         if self._line is None:
             self._firsts.setdefault(topic, (stamp, received))
@@ -242,7 +250,9 @@ class Assembler:
             name = f"{topic}.{label}" if shared else topic
             if any(device.name == name for device in shared.values()):
                 name += f".{len(shared)}"
-            shared[key] = Device(name, message, topic in self._vouched, self._shortest_reading)
+            shared[key] = Device(
+                name, message, topic in self._vouched, self._shortest_reading, self._infos
+            )
             self._restart(shared[key])
         device = shared[key]
         for measurements in device.measurements.values():

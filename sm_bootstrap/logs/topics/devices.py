@@ -6,10 +6,13 @@ from typing import Any
 from sm_bootstrap.chain import SensorKind
 from sm_bootstrap.logs.topics.measurements import Measurements, kinds_of, sensor_frame
 from sm_bootstrap.logs.topics.sensors import sensor_reader
+from sm_bootstrap.logs.topics.views import CameraInfos, Views, view_kind
 
 
 class Device:
-    def __init__(self, name: str, message: Any, vouched: bool, period: float) -> None:
+    def __init__(
+        self, name: str, message: Any, vouched: bool, period: float, infos: CameraInfos
+    ) -> None:
         self.name, self.vouched = name, vouched
         self.frame = sensor_frame(message)
         self.reader = sensor_reader(name.strip("/"), message)
@@ -18,6 +21,8 @@ class Device:
             f"{name}:{kind}" if k else name: Measurements(kind, field, period)
             for k, (kind, field) in enumerate(kinds_of(message).items())
         }
+        if kind := view_kind(message):
+            self.measurements[name] = Views(kind, name, infos)
 
     def measured(self) -> Iterator[tuple[str, SensorKind, tuple[str, ...]]]:
         """The name, kind and channels of each sensor that has readings of its own."""

@@ -83,6 +83,12 @@ class Frames:
             self._mounts[frame] = None if base is None else self._pose(frame, base[-1])
         return self._mounts[frame]
 
+    def height(self, frame: str) -> float | None:
+        """Above the floor. ``base_link`` may be at any height; ``base_footprint`` is on it."""
+        floors = [name for _, _, name in self._bases(frame) if name.endswith("base_footprint")]
+        pose = self._pose(frame, floors[0]) if floors else None
+        return pose.z if pose else None
+
     def _set(self, child: str, link: Link) -> None:
         self.links[child] = link
         self._mounts.clear()

@@ -61,6 +61,11 @@ class Measurements:
         self._batch: list[Sequence[float]] = []
         self._origin: tuple[float, float, float] | None = None
 
+    @property
+    def remark(self) -> str:
+        """A sentence on why the messages give no readings, if there is something to say."""
+        return ""
+
     def add(self, time: float, message: Any) -> None:
         values = self._values(message)
         if not math.isfinite(sum(values)):

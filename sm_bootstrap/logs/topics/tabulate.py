@@ -40,7 +40,10 @@ def tabulate(
         if isinstance(device.reader, ScanReader)
     }
     sensors = (
-        Sensor(name, kind, channels, readings, one.frame, frames.mount(one.frame), one.vouched)
+        Sensor(
+            *(name, kind, channels, readings, one.frame, frames.mount(one.frame), one.vouched),
+            height=frames.height(one.frame) if kind == "camera" else None,
+        )
         for one in devices
         for name, kind, channels, readings in _sensors(rows, one, bool(scans.get(one.name)))
     )

@@ -80,9 +80,10 @@ def successor(model: Model, recent: Model, settings: PilotSettings) -> Model:
 
 def lidar_of(calibration: Model, driven_by: Model) -> list[float] | None:
     """The lidar's place for a request. ``driven_by`` is the calibration in SI units."""
-    if driven_by.lidar_pose is None:
-        return None
     scans = [fit for fit in calibration.sensors.values() if fit.kind == "scan"]
+    is_spatial = not scans and any(fit.kind == "cloud" for fit in calibration.sensors.values())
+    if driven_by.lidar_pose is None or is_spatial:
+        return None
     hand = 0.0
     if calibration.mirror != "user" and len(scans) == 1:
         _, _, _, roll, pitch, _ = scans[0].declared_mount or (0,) * 6

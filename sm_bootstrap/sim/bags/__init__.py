@@ -1,0 +1,1 @@
+"""Simulated ROS 2 bags, for the sensors whose messages are more than a row of channels."""
