@@ -60,6 +60,8 @@ class SensorFit:
     #: magnetometer's axes, and do nothing along the vertical, which turning does not show.
     hard_iron: tuple[float, ...] | None = None
     soft_iron: tuple[tuple[float, ...], ...] | None = None
+    #: Radians from the first beam to the last, of columns that were found to be a scan.
+    span: float | None = None
     #: Whether it shows turns the other way round than its declaration says.
     mirrored: bool = False
 

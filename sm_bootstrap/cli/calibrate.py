@@ -165,9 +165,9 @@ def _write(files: dict[str, Path], model: Model, chain: Chain, progress: Progres
 
         write_picture(files["picture"], model, chain)
     if files.keys() & {"report", "corrected_trajectory"}:
-        from sm_bootstrap.navigation.correction import correct
+        from sm_bootstrap.slam.charting import corrected
 
-        correction = correct(chain, model.parent, model.matrix, model.drive(chain), progress)
+        correction = corrected(chain, model, progress)
         if "corrected_trajectory" in files:
             write_trajectory(files["corrected_trajectory"], chain, model.parent, correction.poses)
         if "report" in files:

@@ -26,6 +26,7 @@ _MARK = "user.sm_bootstrap.output"
 _SIGNATURES = {
     "calibration": rb"(?m)^format: sm_bootstrap calibration\r?$",
     "terrain file": rb'\A\{"format":"sm_bootstrap terrain"',
+    "map": rb'\A((P5\n)?# A map by sm_bootstrap\n|\{"format":"sm_bootstrap map")',
     "report": rb"<footer>Made by sm_bootstrap ",
     "ros2_control file": rb"\A# Written by sm_bootstrap ",
 }

@@ -48,9 +48,13 @@ class Correction:
     estimate: Estimate
     features: Features
     length: float
+    #: The loops that matched scans closed, if the poses come from those; ``gain`` is then zero.
+    loops: int | None = None
 
     @property
     def summary(self) -> str:
+        if self.loops is not None:
+            return f"Drift is corrected by matching scans, which closed {self.loops} loops."
         if not self.accepted:
             return (
                 "The path is left as dead reckoned: no correction fitted revisits clearly better."
@@ -105,6 +109,19 @@ def correct(
 
 
 @small_algebra()
+def adopt(
+    chain: Chain, group: Group, matrix: Array, drive: Array, poses: Array, frames: Array, loops: int
+) -> Correction:
+    """A correction whose poses were found by matching scans, for the other samples to share."""
+    matrix, drive = _checked(chain, group, matrix, drive)
+    length, features = natural_length(group, drive @ matrix.T), Features.fit(chain.samples)
+    natural, rng = rescaled(group, matrix.T, 1 / length).T, np.random.default_rng(0)
+    plain = _reckon(chain, group, natural, drive, features, rng, tunings=0)
+    estimate = replace(plain, poses=rescaled(group, poses[plain.odometry.nodes], 1 / length))
+    return Correction(poses, True, 0.0, matrix, frames, estimate, features, length, loops)
+
+
+@small_algebra()
 def refine_matrix(
     chain: Chain,
     group: Group,
@@ -152,6 +169,7 @@ def _reckon(
     drive: Array,
     features: Features,
     rng: np.random.Generator,
+    tunings: int = 6,
 ) -> Estimate:
     """Dead reckoning, with kernels tuned on stretches too short to have drifted much."""
     values, starts = features.encode(chain.samples), np.array(chain.starts)
@@ -162,7 +180,7 @@ def _reckon(
     poses[:, 0] += APART * (np.cumsum(~odometry.joined) - 1)
     kernels = np.tile(FIRST_KERNEL, (values.shape[1], 1))
     readings = Readings(group, np.where(used, values[nodes], np.nan), np.zeros(used.shape), kernels)
-    for _ in range(6):
+    for _ in range(tunings):
         readings = readings.tuned(poses, rng, window=32)
     return Estimate(poses, np.ones(len(poses), bool), odometry, readings)
 

@@ -15,7 +15,8 @@ from sm_bootstrap.mapping.hypothesis import Hypothesis
 from sm_bootstrap.navigation.correction import Correction, correct
 from sm_bootstrap.navigation.features import Features
 from sm_bootstrap.navigation.field import Field
-from sm_bootstrap.navigation.occupancy import Occupancy
+from sm_bootstrap.navigation.floor import Floor
+from sm_bootstrap.navigation.occupancy import Grid, Occupancy
 from sm_bootstrap.navigation.odometry import rescaled
 from sm_bootstrap.navigation.readings import Readings
 
@@ -59,6 +60,14 @@ class Map:
     anchors: Array
     #: The maps of segments whose place on this one is unknown, each in a frame of its own.
     others: tuple["Map", ...] = ()
+    #: Whether lengths are known to be metres.
+    metric: bool = False
+    #: The walls and the free floor, where a scanner saw them.
+    floor: Floor | None = None
+
+    def grid(self, resolution: float | None = None) -> Grid:
+        """The floor's grid, in the cells that it was made with, or else that of ``occupancy``."""
+        return self.floor.grid if self.floor else self.occupancy.grid(resolution)
 
     @cached_property
     def field(self) -> Field:
@@ -126,15 +135,18 @@ def build_map(
     holds the rest as ``others``.
     """
     if chain.steering is not None:
-        raise InputError("a map needs a robot with a fixed matrix, and this one is steered")
+        raise InputError("a steered robot's map needs its whole model; use map_log")
     correction = correction or correct(chain, group, matrix, progress=progress)
-    moved = (chain.steps @ correction.matrix.T).any(axis=1)
-    sizes = np.bincount(correction.frames)
-    frames = sorted(np.unique(correction.frames[moved]), key=lambda frame: -sizes[frame])
-    if not frames:
+    if not (frames := mapped_frames(correction)):
         raise InputError("a map needs a robot that has moved")
     first, *others = (_map_of(chain, group, correction, correction.frames == f) for f in frames)
     return replace(first, others=tuple(others))
+
+
+def mapped_frames(correction: Correction) -> list[int]:
+    """The frames in which the robot moved, those with the most rows first."""
+    moved, sizes = correction.estimate.odometry.twists.any(axis=1), np.bincount(correction.frames)
+    return sorted(np.unique(correction.frames[moved]).tolist(), key=lambda frame: -sizes[frame])
 
 
 def _map_of(chain: Chain, group: Group, correction: Correction, rows: Array) -> Map:

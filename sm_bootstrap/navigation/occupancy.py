@@ -18,6 +18,7 @@ _CONTACT = 3.0
 #: Unseen ground counts as this much evidence, half for and half against.
 _PRIOR = 0.1
 _MOST_CELLS = 4_000_000
+FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,23 @@ class Grid:
     resolution: float
     #: The outer corner of ``cells[0, 0]``.
     origin: tuple[float, float]
+
+    def index(self, points: Array) -> tuple[Array, Array]:
+        """The row and column of each complex point, or of the nearest cell on the edge."""
+        spots, (rows, columns) = (
+            (points - complex(*self.origin)) / self.resolution,
+            self.cells.shape,
+        )
+        return spots.imag.clip(0, rows - 1).astype(int), spots.real.clip(0, columns - 1).astype(int)
+
+    def coarsened(self, factor: int) -> "Grid":
+        """Each cell is the worst of a square of the present ones, and unknown only if all are."""
+        cells = np.pad(self.cells, [(0, -size % factor) for size in self.cells.shape], "edge")
+        squares = cells.reshape(len(cells) // factor, factor, -1, factor)
+        return Grid(squares.max(axis=(1, 3)), self.resolution * factor, self.origin)
+
+    def centres(self, rows: Array, columns: Array) -> Array:
+        return complex(*self.origin) + self.resolution * (columns + 0.5 + 1j * (rows + 0.5))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,14 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.calibration.landscape import Landscape, landscape
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress, silent
-from sm_bootstrap.navigation.correction import Correction, correct
+from sm_bootstrap.navigation.correction import Correction
 from sm_bootstrap.report.folds import draw_folds
 from sm_bootstrap.report.graph import draw_graph
 from sm_bootstrap.report.page import Block, Bullets, Picture, Section, Table, write_page
 from sm_bootstrap.report.plan import segment_remark
 from sm_bootstrap.report.style import BLUE, RED, drawing
 from sm_bootstrap.report.text import VERDICTS, matrix_caption, matrix_cells
+from sm_bootstrap.slam.charting import corrected
 
 _TONES = {"determined": "good", "partial": "warning", "undetermined": "bad"}
 
@@ -50,7 +51,7 @@ def write_report(
 ) -> None:
     """Write one HTML page. The drift is corrected here unless the caller has already done so."""
     if correction is None:
-        correction = correct(chain, model.parent, model.matrix, model.drive(chain), progress)
+        correction = corrected(chain, model, progress)
     conflicts = draw_landscape(landscape(chain, model, progress))
     progress("Drawing", 0.9)
     measured = any(fit.used and fit.kind != "channels" for fit in model.sensors.values())

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
+from sm_bootstrap.experiments.buildings import Base, flat
 from sm_bootstrap.navigation.correction import correct
 from sm_bootstrap.navigation.maps import build_map
 from sm_bootstrap.sim.simulate import simulate
 from sm_bootstrap.sim.world import Box, World, published_world
+from sm_bootstrap.slam.charting import map_log
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +30,17 @@ def correction(walk):
 @pytest.fixture(scope="session")
 def chart(walk, correction):
     return build_map(walk.chain, walk.group, walk.matrix, correction)
+
+
+@pytest.fixture(scope="session")
+def toured():
+    """A base with a lidar that has been round the larger room of a flat."""
+    rng = np.random.default_rng(0)
+    base = Base(flat(rng), rng)
+    base.walk(np.array([0.6 + 0.6j, 0.6 - 1.3j, -1.2 - 1.2j, -1.6, -3.0, 0]), stride=0.15)
+    return base
+
+
+@pytest.fixture(scope="session")
+def plan(toured):
+    return map_log(toured.chain(), toured.model)[0]

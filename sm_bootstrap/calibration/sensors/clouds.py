@@ -50,10 +50,16 @@ class Clouds:
         self.depth = float(np.median(np.hypot(some[:, 0], some[:, 1]))) if len(some) else 1.0
         self.noise = 1e-5 + (float(np.median(some[:, _VARIANCE])) if len(some) else 0.0)
 
-    def match(self, pairs: Array, guesses: Array | None = None, blur: float = 0.0) -> Matches:
+    def elements(self, scan: int) -> Array:
+        return self._elements[scan, : self.counts[scan]]
+
+    def match(
+        self, pairs: Array, guesses: Array | None = None, blur: float = 0.0, retry: bool = True
+    ) -> Matches:
         """Match each pair of scans, from a guessed pose or from nothing.
 
-        ``blur`` is how far, in metres, the scans may be out of shape.
+        ``blur`` is how far, in metres, the scans may be out of shape. With ``retry``, a pair that
+        fits poorly from its guess is matched from nothing too.
         """
         poses = np.zeros((len(pairs), 3)) if guesses is None else guesses.copy()
         information, overlaps = np.zeros((len(pairs), 3, 3)), np.zeros(len(pairs))
@@ -61,7 +67,7 @@ class Clouds:
         for k, scans in enumerate(pairs.tolist()):
             if self.counts[scans].min() < FEWEST_ELEMENTS:
                 continue
-            clouds = [self._elements[scan, : self.counts[scan]] for scan in scans]
+            clouds = [self.elements(scan) for scan in scans]
             settings, found = (
                 (1, self.noise + blur**2, 0.2),
                 (poses[k], information[k], partners[k]),
@@ -69,8 +75,8 @@ class Clouds:
             if guesses is None:
                 poses[k] = self._search(*clouds)
             overlaps[k] = icp.align(clouds[0], clouds[1], *settings, *found)
-        usual = min(_GOOD_OVERLAP, 0.7 * np.median(overlaps))
-        if guesses is not None and (poor := overlaps < max(usual, _LEAST_OVERLAP)).any():
+        usual = min(_GOOD_OVERLAP, 0.7 * np.median(overlaps)) if len(pairs) else 0.0
+        if retry and guesses is not None and (poor := overlaps < max(usual, _LEAST_OVERLAP)).any():
             poor &= poor.cumsum() <= 60
             blind = self.match(pairs[poor], None, blur)
             better = blind.overlaps > 1.2 * overlaps[poor]

@@ -17,7 +17,6 @@ from sm_bootstrap.calibration.problem import Device, Term
 from sm_bootstrap.calibration.sensors.clouds import Clouds, Matches
 from sm_bootstrap.calibration.sensors.declared import UNMOUNTED
 from sm_bootstrap.calibration.sensors.rough import Rough, rough_fit, short_pairs
-from sm_bootstrap.calibration.sensors.scanner import Scanner
 from sm_bootstrap.calibration.sensors.shape import Shape, checked_shape
 from sm_bootstrap.calibration.sensors.tracks import TOO_FEW, Unused, checked
 from sm_bootstrap.calibration.terms.relative import RelativeMotion, Track
@@ -27,6 +26,7 @@ from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Chain, Scan, Sensor
 from sm_bootstrap.common import Array
 from sm_bootstrap.sensing.rows import in_runs, sampled_rows, thinned
+from sm_bootstrap.sensing.scanner import Scanner
 
 #: In radians of view: how far apart matched scans are. Wider pairs measure better, and fail sooner.
 _WIDTH = 0.35
@@ -191,7 +191,7 @@ def _described(device: Device, declared: Scanner, shape: Shape) -> Device:
     scanner, notes = shape.scanner, []
     found = {"sweep": scanner.sweep} if scanner.sweep else {}
     if device.length_floor is None:
-        degrees = np.degrees(scanner.span)
+        found["span"], degrees = float(scanner.span), np.degrees(scanner.span)
         notes.append(f"{device.name} behaves as a range scanner that spans {degrees:.0f}°.")
     elif scanner.span != declared.span:
         found["angle_scale"] = declared.span / scanner.span

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sm_bootstrap.calibration.sensors.rough import Rough
-from sm_bootstrap.calibration.sensors.scanner import Scanner
 from sm_bootstrap.calibration.thresholds import (
     BEYOND_CHANCE,
     FULL_CIRCLE,
@@ -16,6 +15,7 @@ from sm_bootstrap.calibration.thresholds import (
     WRONG_SWEEP,
 )
 from sm_bootstrap.common import Array
+from sm_bootstrap.sensing.scanner import Scanner
 
 #: Matches the scans under a scanner, a motion and a blur. It gives a better motion, and the steps
 #: that ``Clouds.distortion`` asks of the span, the sweep and a warp, with their standard errors.

@@ -1,11 +1,11 @@
 """A planar scanner's beams: where they point, when they are measured, and which see the world."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sm_bootstrap.calibration.motion import Path
 from sm_bootstrap.chain import Chain, Mount, Scan
 from sm_bootstrap.common import Array
 
@@ -15,6 +15,11 @@ _MOST_BEAMS = 540
 _KNOTS = 5
 #: A beam's range that stays within this share, or 3 cm, for a third of all turning is the robot's.
 _STEADY, _STEADY_METRES, _STEADY_SHARE = 0.02, 0.03, 0.35
+
+
+class Motion(Protocol):
+    def between(self, first: Array, second: Array) -> Array:
+        """The scanner's ``x y yaw`` at each second time, as seen from its pose at the first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +66,11 @@ class Scanner:
         return abs(abs(self.span) + self.spacing - 2 * np.pi) < 2.5 * self.spacing
 
     def ranges(self, chain: Chain, rows: Array) -> Array:
+        return self.cleaned(chain.samples[np.ix_(rows, self.columns)])
+
+    def cleaned(self, readings: Array) -> Array:
         """In metres, with NaN for every spelling of "no return" and for the robot's own body."""
-        ranges = self.unit * chain.samples[np.ix_(rows, self.columns)].astype(float)
+        ranges = self.unit * readings.astype(float)
         ranges[~np.isfinite(ranges) | (ranges <= self.nearest)] = np.nan
         # Many drivers send their greatest range, which would look like a round wall.
         ranges[ranges == np.nanmax(ranges, initial=0)] = np.nan
@@ -79,7 +87,7 @@ class Scanner:
         # In the middle of a round room every beam is steady, and those are walls after all.
         return steady if np.isnan(steady).mean() > 0.2 else steady * np.nan
 
-    def points(self, ranges: Array, path: Path | None, times: Array) -> Array:
+    def points(self, ranges: Array, path: Motion | None, times: Array) -> Array:
         """Complex, in the scanner's frame at ``times``, which are the middles of the sweeps."""
         angles = self.middle + self.span * self.places
         points = ranges * ([1, 1j] @ self.level @ [np.cos(angles), np.sin(angles)])

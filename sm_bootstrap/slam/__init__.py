@@ -1,0 +1,1 @@
+"""Mapping and localising with a range scanner, whose geometry a calibration has found."""
