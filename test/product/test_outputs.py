@@ -117,8 +117,8 @@ def test_a_pattern_may_be_a_class():
 def test_the_manifest_names_only_what_rosdep_knows_and_a_robot_needs():
     """Look a new key up in ros/rosdistro's rosdep/python.yaml before adding it here."""
     known = (
-        "click hypothesis joblib matplotlib numba numpy pymap3d pytest rich rosbags-pip scipy "
-        "sklearn transforms3d yaml yourdfpy-pip"
+        "click hypothesis joblib matplotlib numba numpy opencv pil pymap3d pytest rich "
+        "rosbags-pip scipy sklearn transforms3d yaml yourdfpy-pip"
     )
     manifest = ElementTree.parse(Path(__file__).parents[2] / "package.xml").getroot()
     keys = {entry.text for entry in manifest if entry.tag.endswith("depend")}

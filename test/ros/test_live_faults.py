@@ -65,6 +65,8 @@ def test_faults_of_encoders_and_scans_and_a_gap(start):
     base.silent = {"feedback", "scan"}
     for _ in range(60):
         base.tick()
+        # The mapper must see the time pass, or it takes the gap for a clock that was set.
+        client.set("mapper", "correct", True)
     base.silent = set()
     run_until_rows_come()
     run(40)
