@@ -1,6 +1,7 @@
 """``bootstrap``: finds the model from the mapper's log, and publishes it."""
 
 import json
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -164,7 +165,10 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         return search.optimize(chain, replace(self.settings, search="default"), job.progress)[0]
 
     def _on_followed(self, job: Job, source: str, found: Future) -> None:
-        with suppress(InputError, Cancelled):
+        # The next period's log may well succeed, so a fault in one search does not end the node.
+        if (fault := found.exception()) and not isinstance(fault, InputError | Cancelled):
+            self.get_logger().error("".join(traceback.format_exception(fault)))
+        if not fault:
             model = found.result()
             if source == "pilot":
                 self._publish_recent(model)
