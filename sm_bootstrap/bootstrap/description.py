@@ -1,7 +1,7 @@
 """The kind of drive, in words, with what those words rest on."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,8 @@ from sm_bootstrap.bootstrap import drives
 from sm_bootstrap.bootstrap.drives import Drive
 from sm_bootstrap.bootstrap.findings import findings
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.bootstrap.units import in_radians, mount_assumed, radians_per_unit
+from sm_bootstrap.bootstrap.quantities import measure
+from sm_bootstrap.bootstrap.units import in_radians, mount_assumed, radians_per_unit, twist_axes
 
 _GROUPS = {
     "R": ("line", "The robot moves along one line and never turns."),
@@ -56,26 +57,30 @@ class Description:
         return " ".join(self.sentences)
 
 
-def describe(model: Model) -> Description:
-    """Say how a robot moves, but no more than the verdict supports."""
+def describe(model: Model, figures: bool = True) -> Description:
+    """Say how a robot moves, but no more than the verdict supports.
+
+    Without ``figures`` it leaves out what the table of ``quantities`` shows.
+    """
     if model.verdict != "determined":
         unnamed = "Too little of the motion is known to name the drive."
         known = model.verdict == "partial" or model.parts
-        return Description("unknown", (unnamed, *(findings(model) if known else ())))
+        return Description("unknown", (unnamed, *(findings(model, figures) if known else ())))
     drive = drives.recognise(model)
     kind: str
     if drive is not None:
-        kind, sentences = drive.kind, list(_wheeled(model, drive))
+        kind, sentences = drive.kind, list(_wheeled(model, drive, figures))
     elif model.group == "SE2":
         kind, sentences = _planar(model)
+        sentences = sentences if figures or not twist_axes(model) else []
     else:
         kind, sentences = _GROUPS[model.group][0], list(_other_group(model))
     return Description(
-        kind, (*sentences, *_asides(model, drive)), tuple(_assumptions(model, drive))
+        kind, (*sentences, *_asides(model, drive, figures)), tuple(_assumptions(model, drive))
     )
 
 
-def _wheeled(model: Model, drive: Drive) -> Iterator[str]:
+def _wheeled(model: Model, drive: Drive, figures: bool) -> Iterator[str]:
     title = "Skid-steer drive" if drive.skids else _TITLES[drive.kind]
     if model.steering is not None:
         driven = _listed(f"`{wheel.input}`" for wheel in drive.wheels)
@@ -97,8 +102,11 @@ def _wheeled(model: Model, drive: Drive) -> Iterator[str]:
         yield _imbalance(model, drive)
     elif drive.kind in ("mecanum", "omni"):
         yield _spread(model, drive)
-    yield _sizes(model, drive)
-    if drive.axle:
+    if figures:
+        yield _sizes(model, drive)
+    elif in_radians(drive) and "ticks_per_turn" not in model.settings:
+        yield "The inputs are taken to be radians of the wheels."
+    if drive.axle and figures:
         yield f"The track of the fixed axle is {_length(model, drive.axle)}."
     if drive.skids:
         yield from _centre_of_turning(model)
@@ -115,7 +123,7 @@ def _imbalance(model: Model, drive: Drive) -> str:
     def excess(drive: Drive) -> float:
         return math.log(drive.travel_at("right") / drive.travel_at("left"))
 
-    value, error = _measure(model, drive, excess)
+    value, error = measure(model, drive, excess)
     if abs(value) <= 2 * error or abs(value) < 5e-5:
         return f"The wheels are the same size to within {_percent(abs(value) + 2 * error)}."
     larger, other = ("right", "left") if value > 0 else ("left", "right")
@@ -131,7 +139,7 @@ def _imbalance(model: Model, drive: Drive) -> str:
 def _spread(model: Model, drive: Drive) -> str:
     order = np.argsort([wheel.travel for wheel in drive.wheels])
     small, large = order[0], order[-1]
-    value, error = _measure(model, drive, lambda d: d.wheels[large].travel / d.wheels[small].travel)
+    value, error = measure(model, drive, lambda d: d.wheels[large].travel / d.wheels[small].travel)
     # Three standard errors, since this is the widest of several gaps.
     if value - 1 <= 3 * error or value - 1 < 5e-5:
         return f"The wheels are the same size to within {_percent(value - 1 + 2 * error)}."
@@ -258,13 +266,13 @@ def _other_group(model: Model) -> Iterator[str]:
         yield "Without turns, a log cannot show how far each independent input moves it."
 
 
-def _asides(model: Model, drive: Drive | None) -> Iterator[str]:
+def _asides(model: Model, drive: Drive | None, figures: bool) -> Iterator[str]:
     idle = [f"`{model.inputs[k]}`" for k in np.flatnonzero(~drives.moving(model))]
     if idle and not (model.steering or (drive and drive.joints)):
         yield f"No effect was found for {_listed(idle)}."
-    if model.lidar_pose is not None:
+    if model.lidar_pose is not None and figures:
         yield _lidar(model.lidar_pose, drive)
-    yield from findings(model)
+    yield from findings(model, figures)
 
 
 def _lidar(pose: tuple[float, float, float], drive: Drive | None) -> str:
@@ -317,14 +325,6 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
 
 def _knows_forward(model: Model) -> bool:
     return model.front != "assumed"
-
-
-def _measure(model: Model, drive: Drive, figure: Callable[[Drive], float]) -> tuple[float, float]:
-    """A figure of the drive, and its standard error."""
-    slopes = drives.gradient(model, lambda nearby: figure(drives.recognise(nearby) or drive))
-    used = np.flatnonzero(slopes)
-    variance = slopes[used] @ model.covariance[np.ix_(used, used)] @ slopes[used]
-    return figure(drive), math.sqrt(max(variance, 0))
 
 
 def _percent(share: float) -> str:

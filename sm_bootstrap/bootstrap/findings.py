@@ -16,10 +16,15 @@ _FEATURES = {
 }
 
 
-def findings(model: Model) -> Iterator[str]:
+def findings(model: Model, figures: bool = True) -> Iterator[str]:
+    """Without ``figures`` it leaves out what the table of ``quantities`` shows."""
+    if model.lag and figures:
+        yield f"Motion {'lags' if model.lag > 0 else 'leads'} the input by {abs(model.lag):.2g} s."
     yield from _motors(model)
     for name, fit in model.sensors.items():
-        yield from _sensor(name, fit)
+        if fit.clock_drift:
+            yield f"The clock of {name} drifts by {1000 * fit.clock_drift:.2g} ms per second."
+        yield from _sensor(name, fit) if figures else ()
     yield from filter(None, map(_account, model.accounts))
     for stretch in model.excluded[:_MOST_LISTED]:
         yield f"Left out {stretch.start:.1f} to {stretch.end:.1f} s: {stretch.reason}."
@@ -36,8 +41,6 @@ def findings(model: Model) -> Iterator[str]:
 
 
 def _motors(model: Model) -> Iterator[str]:
-    if model.lag:
-        yield f"Motion {'lags' if model.lag > 0 else 'leads'} the input by {abs(model.lag):.2g} s."
     if seconds := model.actuator.time_constant:
         yield f"The motors get up to speed with a time constant of {seconds:.2g} s."
     for feature, sentence in _FEATURES.items():
@@ -56,8 +59,6 @@ def _sensor(name: str, fit: SensorFit) -> Iterator[str]:
 
     if late := notable(fit.time_offset, fit.time_offset_std, 0, 0.005):
         yield f"The stamps of {name} are {abs(late):.2g} s {'late' if late > 0 else 'early'}."
-    if fit.clock_drift:
-        yield f"The clock of {name} drifts by {1000 * fit.clock_drift:.2g} ms per second."
     if off := notable(fit.scale, fit.scale_std, 1, 0.003):
         yield f"{name} reads {1 + off:.4g} times the true value."
     if bias := notable(fit.bias, fit.bias_std, 0, 0):

@@ -128,6 +128,17 @@ def in_radians(drive: Drive) -> bool:
     return least <= drive.span / drive.travel <= most
 
 
+def is_metric(model: Model) -> bool:
+    """Whether a sensor or the user has measured the length unit."""
+    return model.scale not in ("assumed", "input")
+
+
+def twist_axes(model: Model) -> tuple[str, ...]:
+    """The axis that each input states, if they are a Twist's or an Odometry's."""
+    axes = tuple(name.removeprefix("u_") for name in model.inputs)
+    return axes if set(axes) <= set(model.parent.axes) else ()
+
+
 def mount_assumed(model: Model) -> bool:
     """Whether the mirror rests on a lidar that may as well be upside down."""
     return model.mirror == "scan" and not model.mount_known
@@ -147,7 +158,7 @@ def sided_as_named(model: Model) -> Model:
     return image if other and len(misnamed(other)) < len(misnamed(drive)) else model
 
 
-def _turned_round(model: Model) -> Model:
+def turned_round(model: Model) -> Model:
     return _remounted(_signed(model, -1, -1, 1), -1, -1, lambda yaw: yaw + math.pi)
 
 
@@ -161,7 +172,13 @@ def _remounted(model: Model, x: float, y: float, turned: Callable[[float], float
         yaw = None if mount[-1] is None else math.remainder(turned(mount[-1]), math.tau)
         return (*place, *mount[2:-1], yaw)
 
-    sensors = {name: replace(fit, mount=moved(fit.mount)) for name, fit in model.sensors.items()}
+    def widened(std: Any) -> Any:
+        return std and (*(error and abs(x) * error for error in std[:2]), *std[2:])
+
+    sensors = {
+        name: replace(fit, mount=moved(fit.mount), mount_std=widened(fit.mount_std))
+        for name, fit in model.sensors.items()
+    }
     return replace(model, lidar_pose=moved(model.lidar_pose), sensors=sensors)
 
 
@@ -177,7 +194,7 @@ def _driving_forward(model: Model, name: str) -> Model:
     speed = model.matrix[0, column]
     if model.parent.space == 3 or abs(speed) <= 3 * model.matrix_std[0, column]:
         raise InputError(f"--drives-forward: {name} does not drive along the x axis of a plane")
-    return replace(model if speed > 0 else _turned_round(model), front="user")
+    return replace(model if speed > 0 else turned_round(model), front="user")
 
 
 def _turning_left(model: Model, name: str) -> Model:

@@ -11,11 +11,15 @@ from sm_bootstrap.calibration.accounts import claims_of
 from sm_bootstrap.calibration.frame import mount_in
 from sm_bootstrap.calibration.motion import Path, seen_from, wrapped
 from sm_bootstrap.calibration.problem import PLANAR, Device, Problem
+from sm_bootstrap.calibration.terms.bearings import Bearings
 from sm_bootstrap.calibration.terms.position import Position
 from sm_bootstrap.calibration.terms.relative import RelativeMotion
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE2
+
+#: The terms that keep their sensor's samples.
+Tracked = RelativeMotion | Bearings | Position
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class Reference:
     points: Array | None = None
 
     @classmethod
-    def of(cls, term: RelativeMotion | Position, problem: Problem, change: Array) -> "Reference":
+    def of(cls, term: Tracked, problem: Problem, change: Array) -> "Reference":
         own, timeline = problem.own(term.device.name), problem.timeline
         times = problem.true_times(term.device.name, term.stamps)
         x, y, yaw = np.nan_to_num(mount_in(change, own))
@@ -66,6 +70,10 @@ class Reference:
             lever,
             None if track.points is None else lever + np.exp(1j * yaw) * metres(track.points),
         )
+
+    @property
+    def sees(self) -> str:
+        return "heading" if self.places is None else "position" if self.headings is None else "pose"
 
     def windows(self, travel: Array, length: float, usable: Array | bool = True) -> Array:
         """Pairs of comparable samples, ``length`` of ``travel`` apart or as far as they go."""
@@ -136,15 +144,15 @@ class Comparison:
         references = tuple(
             Reference.of(term, problem, change)
             for term in problem.terms
-            if isinstance(term, RelativeMotion | Position)
+            if isinstance(term, Tracked)
         )
         ours = Path(timeline, problem.inputs @ (change @ problem.matrix[PLANAR]).T)
         return cls(timeline, references, ours, present, name)
 
     def best(self, *sights: str) -> Reference | None:
         """A sensor of the first of these sights that there is; one in metres, if any is."""
-        able = [each for each in self.references if each.device.sees in sights]
-        return min(able, key=lambda each: _rank(each.device, sights), default=None)
+        able = [each for each in self.references if each.sees in sights]
+        return min(able, key=lambda each: _rank(each, sights), default=None)
 
 
 def change_to(model: Model, problem: Problem) -> Array:
@@ -152,8 +160,8 @@ def change_to(model: Model, problem: Problem) -> Array:
     return automorphism(problem.logged_matrix[PLANAR], model.matrix)
 
 
-def _rank(device: Device, sights: Sequence[str]) -> tuple[int, bool, int]:
-    return sights.index(device.sees), not device.length_floor, -len(device.channels)
+def _rank(each: Reference, sights: Sequence[str]) -> tuple[int, bool, int]:
+    return sights.index(each.sees), not each.device.length_floor, -len(each.device.channels)
 
 
 def present_odometry(problem: Problem) -> tuple[Path | None, str | None]:

@@ -11,14 +11,16 @@ import click
 
 from sm_bootstrap.cli.log_options import log_options
 from sm_bootstrap.cli.output import finish_with_model, json_option, progress_bar, remark
-from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
+from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option, make_folder
 from sm_bootstrap.errors import InputError
+from sm_bootstrap.export.names import CALIBRATION, CONTENTS, FILES, REPORT
 
 if TYPE_CHECKING:
     from sm_bootstrap.bootstrap.model import Model
-    from sm_bootstrap.bootstrap.units import Measurements
     from sm_bootstrap.chain import Chain
     from sm_bootstrap.common import Progress
+    from sm_bootstrap.export.folder import Outcome
+    from sm_bootstrap.export.ros2_control import Current
 
 #: Each option's kind of file, and its help.
 _FILES = {
@@ -27,11 +29,13 @@ _FILES = {
     "picture": ("picture", "Draw the fold before and after as a PNG."),
     "ros2_control": (
         "ros2_control file",
-        "Write parameters for the diff-drive, mecanum or omni controller.",
+        "Write the drive controller's parameters.",
     ),
     "trajectory": ("trajectory", "Write the dead-reckoned path in TUM format."),
     "corrected_trajectory": ("trajectory", "Write the path after drift correction, in TUM format."),
 }
+#: The reader's first notes name the inputs and the sensors that it chose.
+_NOTES_SHOWN = 2
 
 
 def _file_options(command: Any) -> Any:
@@ -49,7 +53,23 @@ def _metres(flag: str, text: str) -> Any:
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=Path)
 @json_option
 @_file_options
+@click.option(
+    "--export",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write every file that the result supports: controller, mounts, noise and report.",
+)
+@click.option(
+    "--controller",
+    type=Path,
+    metavar="CURRENT.yaml",
+    help="The controller's parameters as they were while recording. A copy is corrected.",
+)
+@click.option(
+    "--urdf", type=Path, metavar="FILE", help="The robot's description, if the log has none."
+)
 @force_option
+@click.option("-v", "--verbose", is_flag=True, help="Show every note on how the log was read.")
 @_metres("--track", "Fix the scale: left wheels to right wheels, or across an omni base.")
 @_metres("--wheelbase", "Front axle to rear: alone if steered, with --track on mecanum.")
 @_metres("--wheel-radius", "Fix the scale: the mean radius of the driven wheels.")
@@ -86,7 +106,11 @@ def _metres(flag: str, text: str) -> Any:
 def command(
     logs: tuple[Path, ...],
     as_json: bool,
+    export: Path | None,
+    controller: Path | None,
+    urdf: Path | None,
     force: bool,
+    verbose: bool,
     group: str,
     uninterpreted: bool,
     trust: tuple[str, ...],
@@ -101,41 +125,86 @@ def command(
     \b
     Examples:
       sm-bootstrap calibrate my_bag/ --report robot.html -o robot.yaml
+      sm-bootstrap calibrate my_bag/ --export calibrated/ --controller controllers.yaml
       sm-bootstrap calibrate walk.csv --track 0.3 --turns-left u_right --ros2-control base.yaml
       sm-bootstrap calibrate ticks.csv --inputs left,right --input-kind cumulative --sensors 'ir_*'
     """
     files = {name: path for name in _FILES if (path := options.pop(name))}
-    check_outputs([(_FILES[name][0], path) for name, path in files.items()], force, logs)
+    outputs = [(_FILES[name][0], path) for name, path in files.items()]
+    if controller and not (export or "ros2_control" in files):
+        raise InputError("--controller needs --export DIR or --ros2-control FILE for its copy")
+    if urdf and not export:
+        raise InputError("--urdf needs --export DIR for its copy")
+    if export:
+        make_folder(export)
+        outputs += [("calibration", export / CALIBRATION), ("report", export / REPORT)]
+        outputs += [("exported file", export / name) for name in (*FILES, CONTENTS)]
+    check_outputs(outputs, force, logs, (controller, urdf))
 
     from sm_bootstrap.bootstrap.units import Measurements
     from sm_bootstrap.calibration.calibrate import calibrate
     from sm_bootstrap.chain import join
     from sm_bootstrap.logs.load import load_log
 
-    measurements = Measurements(**options)
+    measurements, (current, description) = Measurements(**options), _setup(controller, urdf)
     with progress_bar("Reading") as progress:
         chain = join([load_log(path, **log_options) for path in logs])
         measurements.check_names(chain.input_names, chain.steering_name)
-        if "ros2_control" in files:
-            _check_export(measurements, grounded=bool(chain.scans) and not uninterpreted)
         model = calibrate(chain, group, uninterpreted=uninterpreted, trust=trust, progress=progress)
-        model = replace(model, settings={**log_options, **model.settings})
+        model = measurements.apply(replace(model, settings={**log_options, **model.settings}))
         if "output" in files and not force and _holds_better(files["output"], model):
             kept = files.pop("output")
             remark(f"warning: {kept} was kept, as its verdict is better; --force replaces it")
-        model = _write(files, measurements.apply(model), chain, progress)
+        noted = _write(files, model, chain, progress)
+        outcomes: list[Outcome] = []
+        if export and not force and _holds_better(export / CALIBRATION, model):
+            remark(f"warning: {export} was kept, as its verdict is better; --force replaces it")
+        elif export:
+            from sm_bootstrap.logs.load import load_frames
+            from sm_bootstrap.report.bundle import write_bundle
+
+            frames = load_frames(logs[0], **log_options)
+            outcomes = write_bundle(export, model, chain, current, frames, description, progress)
+    steps, refusal = _next_steps(model, export, outcomes), None
     if "ros2_control" in files:
-        _export(model, files["ros2_control"])
-    finish_with_model(model, as_json)
+        try:
+            steps = [
+                *(steps if export else ()),
+                _export(model, chain, current, files["ros2_control"]),
+            ]
+        except InputError as error:
+            steps, refusal = steps if export else [], f"no ros2_control file was written: {error}"
+    # A weak log is no bad input, and its exit status is 3.
+    if refusal and model.verdict != "determined":
+        remark(f"warning: {refusal}")
+    hidden = () if verbose else chain.notes[_NOTES_SHOWN:]
+    finish_with_model(noted, as_json, steps, hidden, **{"export": outcomes} if export else {})
+    if refusal:
+        raise InputError(refusal)
 
 
-def _check_export(measurements: Measurements, grounded: bool) -> None:
-    """Refuse before the search what could only be refused after it."""
-    if not grounded and not (measurements.fixes_scale and measurements.turns_left):
-        raise InputError(
-            "--ros2-control needs the scale and the mirror: "
-            "give --track or --wheel-radius, and --turns-left"
-        )
+def _setup(controller: Path | None, urdf: Path | None) -> tuple[Current | None, str]:
+    """The user's own files, read before the search so that a mistake in one costs no time."""
+    if not (controller or urdf):
+        return None, ""
+    from sm_bootstrap.export.ros2_control import Current
+    from sm_bootstrap.export.urdf import read_urdf
+
+    return Current.load(controller) if controller else None, read_urdf(urdf) if urdf else ""
+
+
+def _next_steps(model: Model, export: Path | None, outcomes: list[Outcome]) -> list[str]:
+    from sm_bootstrap.bootstrap.units import twist_axes
+
+    if outcomes:
+        return [f"{export} holds {CALIBRATION} and {REPORT}.", *map(str, outcomes)]
+    if export or model.verdict != "determined" or model.group != "SE2":
+        return []
+    own = "needs" if twist_axes(model) else "takes"
+    return [
+        "--export DIR writes the files for the robot, and a report of the evidence. It "
+        f"{own} --controller CURRENT.yaml to correct your controller's file."
+    ]
 
 
 def _holds_better(path: Path, model: Model) -> bool:
@@ -164,27 +233,22 @@ def _write(files: dict[str, Path], model: Model, chain: Chain, progress: Progres
         from sm_bootstrap.report.folds import write_picture
 
         write_picture(files["picture"], model, chain)
-    if files.keys() & {"report", "corrected_trajectory"}:
+    correction = None
+    if "corrected_trajectory" in files:
         from sm_bootstrap.slam.charting import corrected
 
         correction = corrected(chain, model, progress)
-        if "corrected_trajectory" in files:
-            write_trajectory(files["corrected_trajectory"], chain, model.parent, correction.poses)
-        if "report" in files:
-            from sm_bootstrap.report.calibration import write_report
+        write_trajectory(files["corrected_trajectory"], chain, model.parent, correction.poses)
+    if "report" in files:
+        from sm_bootstrap.report.calibration import write_report
 
-            write_report(files["report"], model, chain, correction=correction, progress=progress)
-        return model.noted(correction.summary)
-    return model
+        write_report(files["report"], model, chain, correction=correction, progress=progress)
+    return model.noted(correction.summary) if correction else model
 
 
-def _export(model: Model, path: Path) -> None:
-    from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
+def _export(model: Model, chain: Chain, current: Current | None, path: Path) -> str:
+    from sm_bootstrap.export.ros2_control import controller_file
 
-    try:
-        save_ros2_control(model, path)
-    except InputError as refusal:
-        # A weak log is no bad input: its result is still shown, and the exit status is 3.
-        if model.verdict == "determined":
-            raise
-        remark(f"warning: {refusal}")
+    document = controller_file(model, current, chain)
+    document.save(path)
+    return " ".join([f"{path} has the parameters of {document.node}.", *document.remarks])

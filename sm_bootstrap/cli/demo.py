@@ -101,7 +101,7 @@ def _finish(demo: "Demo", navigate: bool, report: Path | None, as_json: bool) ->
     truth = simulator.robot.matrix if simulator.kinematic else None
     error = None if truth is None else turn_error(model.matrix, truth)
     try:
-        finish_with_model(model, as_json, true_matrix=truth, turn_error=error, **tour)
+        finish_with_model(model, as_json, (), (), true_matrix=truth, turn_error=error, **tour)
     finally:
         if error is not None and not as_json:
             click.echo(f"\nAgainst the simulator's truth, the turn-gain error is {error:.3%}.")

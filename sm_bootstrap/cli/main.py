@@ -20,6 +20,7 @@ from sm_bootstrap.errors import Cancelled, InputError
 COMMANDS = (
     "demo",
     "calibrate",
+    "check",
     "map",
     "inspect",
     "simulate",

@@ -43,15 +43,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     click.echo(table(header, rows))
 
 
-def finish_with_model(model: Model, as_json: bool, **extra: Any) -> None:
-    """Print a model, with ``extra`` fields in its JSON, and exit 3 unless it is determined."""
+def finish_with_model(
+    model: Model, as_json: bool, steps: Sequence[str] = (), hidden: Sequence[str] = (), **extra: Any
+) -> None:
+    """Print a model, and exit 3 unless it is determined.
+
+    Its JSON has the ``extra`` fields. Its text has the next ``steps``, and lacks ``hidden`` notes.
+    """
     from sm_bootstrap.bootstrap.records import model_record
     from sm_bootstrap.report.text import summary
 
     if as_json:
         print_json(model_record(model) | extra)
     else:
-        click.echo(summary(model))
+        click.echo(summary(model, steps, hidden))
     if model.verdict != "determined":
         raise click.exceptions.Exit(NOT_DETERMINED)
 

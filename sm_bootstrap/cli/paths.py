@@ -29,6 +29,7 @@ _SIGNATURES = {
     "map": rb'\A((P5\n)?# A map by sm_bootstrap\n|\{"format":"sm_bootstrap map")',
     "report": rb"<footer>Made by sm_bootstrap ",
     "ros2_control file": rb"\A# Written by sm_bootstrap ",
+    "exported file": rb"\A# Written by sm_bootstrap ",
 }
 _ENDS = 4096
 _RESULTS = (".csv", ".png", ".json")
@@ -60,6 +61,21 @@ def check_outputs(
             raise InputError(f"cannot write {output}: {cause}")
         taken[target] = "it is named for two outputs"
         _mark_when_written(target.parent, kind, target.name)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder for outputs. It goes again if the command leaves it empty."""
+    if folder.is_dir():
+        return
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+    @click.get_current_context().call_on_close
+    def remove() -> None:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def check_results_folder(folder: Path, force: bool) -> None:

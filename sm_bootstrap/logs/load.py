@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sm_bootstrap.chain import Chain, Source
 from sm_bootstrap.errors import InputError
@@ -13,6 +13,9 @@ from sm_bootstrap.logs.contents import Entry, bag_contents, csv_contents
 from sm_bootstrap.logs.csv_reader import read_csv
 from sm_bootstrap.logs.options import LogOptions, items, listed
 from sm_bootstrap.logs.tidy import trimmed
+
+if TYPE_CHECKING:
+    from sm_bootstrap.logs.topics.frames import Frames
 
 _BAG_SUFFIXES = (".bag", ".active", ".db3", ".mcap", ".zstd")
 
@@ -39,6 +42,20 @@ def list_contents(path: str | Path, **options: Any) -> list[Entry]:
     settings = _settings(options)
     with _naming(path) as file:
         return (bag_contents if _is_bag(file) else csv_contents)(file, settings)
+
+
+def load_frames(path: str | Path, **options: Any) -> "Frames":
+    """A bag's tree of frames, with its robot's description. A CSV file has none."""
+    from sm_bootstrap.logs.topics.frames import Frames
+
+    with _naming(path) as file:
+        if not _is_bag(file):
+            return Frames()
+        from sm_bootstrap.logs.bags.poses import read_frames
+        from sm_bootstrap.logs.bags.storage import Bag
+
+        with Bag(file, items(_settings(options).msg)) as bag:
+            return read_frames(bag)
 
 
 def _settings(options: dict[str, Any]) -> LogOptions:

@@ -1,6 +1,6 @@
 """The report of one calibration: what was found, and the evidence for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +8,20 @@ from matplotlib.figure import Figure
 
 from sm_bootstrap.bootstrap.description import describe
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.calibration.evidence import evidence
 from sm_bootstrap.calibration.landscape import Landscape, landscape
+from sm_bootstrap.calibration.references import Comparison
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Progress, silent
 from sm_bootstrap.navigation.correction import Correction
+from sm_bootstrap.report import text
+from sm_bootstrap.report.evidence import draw_agreement, draw_overlay, draw_paths, draw_residuals
 from sm_bootstrap.report.folds import draw_folds
 from sm_bootstrap.report.graph import draw_graph
 from sm_bootstrap.report.page import Block, Bullets, Picture, Section, Table, write_page
 from sm_bootstrap.report.plan import segment_remark
+from sm_bootstrap.report.robot import draw_robot, placed_sensors
 from sm_bootstrap.report.style import BLUE, RED, drawing
-from sm_bootstrap.report.text import VERDICTS, matrix_caption, matrix_cells
 from sm_bootstrap.slam.charting import corrected
 
 _TONES = {"determined": "good", "partial": "warning", "undetermined": "bad"}
@@ -34,9 +38,22 @@ _LANDSCAPE = (
     "One deep basin means that the log tells matrices apart; a plain or a long valley, that it "
     "does not."
 )
-_FLOW = (
-    " This result also rests on how the readings shift from one sample to the next, which needs no "
-    "revisits and is not drawn here. It need not lie at the lowest point."
+_OVERLAY = (
+    "Scans of {}, placed by dead reckoning alone, with no matching. The better the odometry, the "
+    "sharper the walls. The wheels' random slip leaves some blur under any calibration."
+)
+_PATHS = {
+    "pose": "Dead reckoning against {}. Each line starts from the pose that this sensor gives.",
+    "position": "Dead reckoning against {}. Each line is turned and shifted onto it as a whole.",
+}
+_RESIDUALS = (
+    "How far dead reckoning strays within a few seconds. Errors that scatter about zero are slip "
+    "and the sensor's noise; errors that follow the driving are a wrong calibration."
+)
+_AGREEMENT = "What each sensor finds when it is asked alone, with two standard errors."
+_ROBOT = (
+    "Motion shows a sensor's place from the centre of turning, which on a skid steer or a car "
+    "need not be base_link. The shading is two standard errors."
 )
 
 
@@ -46,27 +63,55 @@ def write_report(
     chain: Chain,
     *,
     correction: Correction | None = None,
+    comparison: Comparison | None = None,
     extra: Iterable[Section] = (),
     progress: Progress = silent,
 ) -> None:
-    """Write one HTML page. The drift is corrected here unless the caller has already done so."""
+    """Write one HTML page. What the caller has not corrected or compared is done here."""
+    comparison = comparison or evidence(chain, model)
+    revisited = any(fit.used and fit.kind == "channels" for fit in model.sensors.values())
+    sections = [*_result(model), *(_measured(model, comparison) if comparison else ())]
+    if revisited or not comparison:
+        sections += _revisits(model, chain, correction, progress)
+    progress("Drawing", 0.9)
+    names = ", ".join(Path(source.path).name for source in chain.sources)
+    title = f"Calibration of {names}" if names else "Calibration"
+    write_page(path, title, [*sections, *extra, _provenance(model, chain)])
+
+
+def _measured(model: Model, comparison: Comparison) -> Iterator[Section]:
+    for judge in comparison.references:
+        if judge.points is not None:
+            figure = draw_overlay(model, comparison, judge)
+            yield Section("Scans overlaid", [Picture(figure, _OVERLAY.format(judge.device.name))])
+    if judge_of_place := comparison.best("position", "pose"):
+        device = judge_of_place.device
+        figure = draw_paths(model, comparison, judge_of_place)
+        yield Section(
+            "The path", [Picture(figure, _PATHS[judge_of_place.sees].format(device.name))]
+        )
+    yield Section("Errors over time", [Picture(draw_residuals(model, comparison), _RESIDUALS)])
+    unused = [
+        f"{name} was left out: {f.reason}." for name, f in model.sensors.items() if not f.used
+    ]
+    yield Section(
+        "Each sensor alone", [Picture(draw_agreement(model), _AGREEMENT), Bullets(unused)]
+    )
+    if placed_sensors(model):
+        yield Section("Mounts", [Picture(draw_robot(model), _ROBOT)])
+
+
+def _revisits(
+    model: Model, chain: Chain, correction: Correction | None, progress: Progress
+) -> Iterator[Section]:
     if correction is None:
         correction = corrected(chain, model, progress)
-    conflicts = draw_landscape(landscape(chain, model, progress))
-    progress("Drawing", 0.9)
-    measured = any(fit.used and fit.kind != "channels" for fit in model.sensors.values())
-    part, flow = segment_remark(chain), _FLOW if measured else ""
+    part = segment_remark(chain)
+    yield Section("The fold, before and after", [Picture(draw_folds(model, chain), _FOLDS + part)])
     graph = Picture(draw_graph(model, chain, correction.poses), _GRAPH + part)
-    sections = [
-        _result(model),
-        Section("The fold, before and after", [Picture(draw_folds(model, chain), _FOLDS + part)]),
-        Section("Anchor graph", [correction.summary, graph]),
-        Section("Conflict landscape", [Picture(conflicts, _LANDSCAPE + flow)]),
-        *extra,
-        _provenance(model, chain),
-    ]
-    names = ", ".join(Path(source.path).name for source in chain.sources)
-    write_page(path, f"Calibration of {names}" if names else "Calibration", sections)
+    yield Section("Anchor graph", [correction.summary, graph])
+    conflicts = draw_landscape(landscape(chain, model, progress))
+    yield Section("Conflict landscape", [Picture(conflicts, _LANDSCAPE)])
 
 
 def draw_landscape(land: Landscape) -> Figure:
@@ -87,21 +132,27 @@ def draw_landscape(land: Landscape) -> Figure:
     return figure
 
 
-def _result(model: Model) -> Section:
-    description = describe(model)
+def _result(model: Model) -> Iterator[Section]:
+    description, figures = describe(model, figures=False), text.quantity_cells(model)
     blocks: list[Block] = [
         Bullets(model.reasons),
+        *[Table(*figures)] * bool(figures[1]),
         " ".join(description.findings),
-        matrix_caption(model),
-        Table(*matrix_cells(model)),
         Bullets(description.assumptions),
     ]
-    return Section(VERDICTS[model.verdict], blocks, _TONES[model.verdict])
+    yield Section(text.VERDICTS[model.verdict], blocks, _TONES[model.verdict])
+    if (proof := text.proof_cells(model))[1]:
+        yield Section("How much better it is", [text.proof_caption(model), Table(*proof)])
 
 
 def _provenance(model: Model, chain: Chain) -> Section:
     size = f"{len(chain)} rows, {len(chain.input_names)} inputs and {len(chain.channel_names)}"
-    blocks: list[Block] = [f"The log has {size} sensor channels.", Bullets(model.notes)]
+    blocks: list[Block] = [
+        text.matrix_caption(model),
+        Table(*text.matrix_cells(model)),
+        f"The log has {size} sensor channels.",
+        Bullets(model.notes),
+    ]
     if model.settings:
         rows = [(name, _brief(value)) for name, value in model.settings.items()]
         blocks.append(Table(["setting", "value"], rows))

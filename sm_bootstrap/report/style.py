@@ -41,9 +41,16 @@ def drawing(width: float = 10, height: float = 4.5) -> Iterator[Figure]:
         yield Figure((width, height), layout="constrained")
 
 
+def label(text: str) -> str:
+    """A user's name as it fits a figure. A legend would drop one that starts with an underscore."""
+    return f" {text}" if text.startswith("_") else text if len(text) <= 60 else f"…{text[-59:]}"
+
+
 def png(figure: Figure) -> bytes:
     buffer = BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+        figure.savefig(
+            buffer, format="png", dpi=130, bbox_inches="tight", metadata={"Software": None}
+        )
     return buffer.getvalue()

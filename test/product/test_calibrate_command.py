@@ -66,6 +66,13 @@ def test_a_weak_log_exits_3_with_its_files_but_no_export(cli, run):
     assert "no ros2_control file" in result.stderr
 
 
+def test_a_refused_export_does_not_hide_the_calibration(cli, walk):
+    result = cli("calibrate", walk, "--ros2-control", "base.yaml")
+    assert result.stdout.startswith("Determined") and "u_left" in result.stdout
+    assert result.returncode == 2 and "--turns-left" in result.stderr
+    assert not Path("base.yaml").exists()
+
+
 def test_a_measurement_that_does_not_fit_the_drive_leaves_earlier_files(cli, walk):
     Path("robot.yaml").write_text("earlier")
     result = cli("calibrate", walk, "--wheelbase", 1, "-o", "robot.yaml", "--force")
@@ -87,7 +94,10 @@ def test_a_measurement_that_does_not_fit_the_drive_leaves_earlier_files(cli, wal
         (["walk.csv", "--track", "nan"], "--track"),
         (["walk.csv", "--track", "1", "--wheel-radius", "1"], "one length"),
         (["walk.csv", "--turns-left", "wheel"], "u_left, u_right"),
-        (["walk.csv", "--ros2-control", "base.yaml"], "--turns-left"),
+        (["walk.csv", "--controller", "empty.csv"], "--export"),
+        (["walk.csv", "--export", "out", "--controller", "empty.csv"], "no ros2_control drive"),
+        (["walk.csv", "--export", "out", "--urdf", "sensors.csv"], "not URDF"),
+        (["walk.csv", "--ros2-control", "empty.csv", "--controller", "empty.csv"], "being read"),
         (["walk.csv", "-o", "walk.csv"], "log being read"),
         (["walk.csv", "--report", "link"], "log being read"),
         (["-o", "sensors.csv", "walk.csv"], "is no calibration"),

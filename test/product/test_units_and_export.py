@@ -8,8 +8,8 @@ from product_robots import differential, mecanum, model_of, omni, reframed
 from sm_bootstrap import InputError, calibrate
 from sm_bootstrap.bootstrap.actuator import Steering
 from sm_bootstrap.bootstrap.drives import recognise
-from sm_bootstrap.bootstrap.ros2_control import save_ros2_control
 from sm_bootstrap.bootstrap.units import sided_as_named, to_si
+from sm_bootstrap.export.ros2_control import save_ros2_control
 from sm_bootstrap.sim.arrays import RingLidar
 from sm_bootstrap.sim.drive import Drive
 

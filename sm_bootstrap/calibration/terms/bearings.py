@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_bootstrap.calibration.problem import Parameter, Problem
-from sm_bootstrap.calibration.terms.relative import RelativeMotion
+from sm_bootstrap.calibration.terms.relative import RelativeMotion, Track
 from sm_bootstrap.calibration.terms.residuals import Residuals
 from sm_bootstrap.common import Array
 
@@ -18,6 +18,8 @@ class Bearings(Residuals):
     shifts: Array
     #: ``(samples, n)``: the precision of its angle and, given a floor, of its log length.
     precisions: Array
+    #: Its headings.
+    track: Track
 
     @classmethod
     def beside(cls, turns: RelativeMotion, shifts: Array, precisions: Array) -> "Bearings":
@@ -34,6 +36,7 @@ class Bearings(Residuals):
         return cls(
             *(turns.device, turns.guess, turns.offset, turns.stamps, turns.spans),
             *(measured, noises, fixed, shifts, precisions),
+            track=turns.track,
         )
 
     def parameters(self) -> dict[str, Parameter]:

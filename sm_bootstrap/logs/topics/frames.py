@@ -32,6 +32,8 @@ class Frames:
 
     def __init__(self) -> None:
         self.links: dict[str, Link] = {}
+        #: The text of the robot's URDF, if there is one.
+        self.description = ""
         self._described: set[str] = set()
         self._mounts: dict[str, Mount | None] = {}
 
@@ -43,9 +45,9 @@ class Frames:
             link = self.links.get(child)
             if link is None or static or child in self._described:
                 self._described.discard(child)
-                self._set(child, Link(parent, place))
+                self.put(child, Link(parent, place))
             elif not link.moves and link.parent == parent and _differ(link.place, place):
-                self._set(child, Link(parent, place, moves=True))
+                self.put(child, Link(parent, place, moves=True))
 
     def add_description(self, urdf: str) -> None:
         # Imported late, as few logs have a description.
@@ -57,13 +59,14 @@ class Frames:
             joints = Robot.from_xml_string(urdf.encode()).joints
         except Exception as error:  # the parser raises plain Exception
             raise ValueError("it is not URDF") from error
+        self.description = urdf
         for joint in joints:
             if joint.child not in self.links:
                 x, y, z = getattr(joint.origin, "xyz", None) or (0.0, 0.0, 0.0)
                 w, *turn = euler.euler2quat(*getattr(joint.origin, "rpy", None) or (0, 0, 0))
                 place = (x, y, z), (turn[0], turn[1], turn[2], w)
                 self._described.add(joint.child)
-                self._set(joint.child, Link(joint.parent, place, joint.type != "fixed"))
+                self.put(joint.child, Link(joint.parent, place, joint.type != "fixed"))
 
     def lineage(self, frame: str) -> list[str]:
         """The frame, its parent, and so on up to the root."""
@@ -89,7 +92,7 @@ class Frames:
         pose = self._pose(frame, floors[0]) if floors else None
         return pose.z if pose else None
 
-    def _set(self, child: str, link: Link) -> None:
+    def put(self, child: str, link: Link) -> None:
         self.links[child] = link
         self._mounts.clear()
 

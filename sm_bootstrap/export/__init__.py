@@ -1,0 +1,1 @@
+"""A calibration as the files that a robot runs on. What it cannot support is refused."""
