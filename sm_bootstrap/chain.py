@@ -48,6 +48,7 @@ class Mount(NamedTuple):
 #:   vector in that; and the lower triangle, by rows, of the information on those six
 #: - ``camera``: one for each corner that two keyframes share: the seconds between them; 1 if the
 #:   lens is known; and ``x y`` in each, over ``z`` if so, and else in pixels from the centre
+#: - ``steering``: the angle of a car's steering joint, where its wheels alone give the motion
 #: - ``scan``, ``channels``: nothing, since its samples are the chain's own, in those rows
 SensorKind = Literal[
     "scan",
@@ -61,6 +62,7 @@ SensorKind = Literal[
     "cloud",
     "depth",
     "camera",
+    "steering",
 ]
 #: How many values one reading of each kind holds.
 READING_SIZES: dict[SensorKind, int] = {
@@ -75,6 +77,7 @@ READING_SIZES: dict[SensorKind, int] = {
     "cloud": 28,
     "depth": 28,
     "camera": 6,
+    "steering": 1,
 }
 
 

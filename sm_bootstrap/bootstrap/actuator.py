@@ -13,6 +13,8 @@ Driven = Literal["steered wheel", "fixed axle"]
 
 #: The limit and the lag are integrated in this many steps to a row.
 _SUBSTEPS = 8
+#: At full lock, the wheels of one car differ from their mean by less than this share.
+_ONE_AXLE = 0.5
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,13 @@ class Steering:
     @property
     def _front(self) -> bool:
         return self.driven == "steered wheel"
+
+
+def as_one_wheel(steps: Array) -> Array:
+    """A car's wheels, each as their mean. Their difference would only repeat the steering."""
+    senses = np.sign(steps[:, 0] @ steps)
+    means = np.outer(steps @ senses / len(senses), senses)
+    return means if np.linalg.norm(steps - means) < _ONE_AXLE * np.linalg.norm(means) else steps
 
 
 @dataclass(frozen=True)

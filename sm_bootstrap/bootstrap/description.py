@@ -181,6 +181,9 @@ def _steering(model: Model, drive: Drive) -> Iterator[str]:
             "That is the steering gain over the wheelbase. Only turns near full lock would tell "
             "the two apart."
         )
+        if all(abs(abs(joint.gain) - 1) < 3 * joint.gain_std for joint in drive.joints):
+            wheelbase = drive.effective_wheelbase
+            yield f"If the steering is in radians, the wheelbase is {_length(model, wheelbase)}."
 
 
 def _modules(model: Model, drive: Drive) -> Iterator[str]:
@@ -292,7 +295,8 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
         if "wheels" not in model.settings:
             yield f"Four {other} wheels would move the same way (--wheels {other})."
     if drive and drive.kind == "ackermann" and len(drive.joints) == 1 and not drive.steered_wheels:
-        yield "A tricycle that is driven on its fixed axle would move the same way."
+        slight = ", and at slight angles any other," * drive.ratio_only
+        yield f"A tricycle that is driven on its fixed axle{slight} would move the same way."
     if drive and drive.kind == "swerve" and model.known is not None:
         yield (
             "Each module's figures take it to roll without slipping. Where a controller holds the "

@@ -76,6 +76,12 @@ class Drive:
         return self.kind == "differential" and len(self.wheels) > 3
 
     @property
+    def effective_wheelbase(self) -> float:
+        """A car's wheelbase over its steering gain: that of a car whose steering is in radians."""
+        reaches = [joint.position[0] if joint.position else self.span for joint in self.joints]
+        return float(np.mean(np.abs(reaches / np.array([joint.gain for joint in self.joints]))))
+
+    @property
     def ratio_only(self) -> bool:
         """Whether only the steering gain over the wheelbase is known, and neither by itself."""
         return any(joint.gain_std > _LOOSE_GAIN * abs(joint.gain) for joint in self.joints)

@@ -17,6 +17,8 @@ import numpy as np
 from sm_bootstrap.common import Array
 
 _COSINE = re.compile(r"(.+)\*cos\((.+)\)")
+#: Modules that are meant to agree still differ by up to this share, mostly while they swing.
+_SCRUB = 0.25
 
 
 class Module(NamedTuple):
@@ -43,10 +45,23 @@ def modules_in(inputs: Sequence[str]) -> list[Module]:
     return [module for module in found if module.columns[1] in inputs]
 
 
+def wheels_in(inputs: Sequence[str]) -> list[str]:
+    """The inputs, with each module's wheel in place of its two columns."""
+    wheels = {name: module.wheel for module in modules_in(inputs) for name in module.columns}
+    return list(dict.fromkeys(wheels.get(name, name) for name in inputs))
+
+
 def rolled(inputs: Sequence[str], steps: Array) -> Array:
     """``u exp(i d)`` of each module, from values of the inputs along the last axis."""
     pairs = [[inputs.index(name) for name in module.columns] for module in modules_in(inputs)]
     return steps[..., pairs] @ [1, 1j]
+
+
+def rigid_part(inputs: Sequence[str], driven: Array) -> Array:
+    """Of the combinations that were driven, strongest first, those that are more than scrub."""
+    sizes = np.linalg.norm(driven, axis=0)
+    is_scrub = modules_in(inputs) and sizes[3:].max(initial=0) < _SCRUB * sizes.max(initial=0)
+    return driven[:, :3] if is_scrub else driven
 
 
 def rigid_geometry(rolls: Array, twists: Array) -> Geometry:

@@ -9,12 +9,12 @@ from sm_bootstrap.bootstrap.model import Model, Part, SensorFit
 from sm_bootstrap.calibration.agreement import Gap, agreed
 from sm_bootstrap.calibration.changes import Changes, changes
 from sm_bootstrap.calibration.covariance import error_root
+from sm_bootstrap.calibration.knuckles import with_knuckles
 from sm_bootstrap.calibration.problem import Term
 from sm_bootstrap.calibration.proof import held_out
 from sm_bootstrap.calibration.selection import simplest
 from sm_bootstrap.calibration.sensors.tracks import Unused
-from sm_bootstrap.calibration.solver import solve
-from sm_bootstrap.calibration.starts import problem_of
+from sm_bootstrap.calibration.starts import first_solution
 from sm_bootstrap.calibration.statement import Estimate, stated
 from sm_bootstrap.calibration.stretches import without_misfits
 from sm_bootstrap.calibration.thresholds import MOST_EXCLUDED
@@ -29,12 +29,13 @@ def conclude(
     """Minimise the sum of the terms, test it, and judge it."""
     if not terms:
         return _nothing_known(timeline, unused, group)
-    fit = solve(problem_of(timeline, terms, group))
+    fit = first_solution(timeline, terms, group)
     fit = simplest(fit)
     fit, excluded, lost = without_misfits(fit)
     fit, gaps, outvoted = agreed(fit)
     changed = changes(fit)
     model, covariance = stated(Estimate(fit.problem, error_root(fit)), gaps)
+    model = with_knuckles(model, timeline)
 
     unused = [*unused, *(Unused(gap.term.device, _outvoted(gap)) for gap in outvoted)]
     parts = tuple(_with_gains(part, model) for part in changed.parts)

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.actuator import Steering
+from sm_bootstrap.bootstrap.actuator import Driven, Steering
+from sm_bootstrap.calibration.comparison import lead
 from sm_bootstrap.calibration.problem import MATRIX, PLANAR, STEERING, Parameter, Problem, Term
-from sm_bootstrap.calibration.thresholds import GYRO_SCALE
+from sm_bootstrap.calibration.solver import Fit, solve
+from sm_bootstrap.calibration.thresholds import CLEAR, GYRO_SCALE
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
@@ -17,11 +19,24 @@ _SIGHT = {"pose": 0, "position": 1, "heading": 2}
 _TURN, _OFFSET = 1.0, 0.5
 
 
-def problem_of(timeline: Timeline, terms: Sequence[Term], group: str = "SE2") -> Problem:
+def first_solution(timeline: Timeline, terms: Sequence[Term], group: str = "SE2") -> Fit:
+    """A steered robot is fitted as a car and as a tricycle. The rarer one has to win clearly."""
+    fit = solve(problem_of(timeline, terms, group))
+    if not timeline.steering:
+        return fit
+    other = next(each.driven for each in timeline.steerings if each.driven != fit.problem.driven)
+    fits = fit, solve(problem_of(timeline, terms, group, other))
+    car, tricycle = sorted(fits, key=lambda each: each.problem.driven != "fixed axle")
+    return tricycle if lead(car.block_losses - tricycle.block_losses) > CLEAR else car
+
+
+def problem_of(
+    timeline: Timeline, terms: Sequence[Term], group: str = "SE2", driven: Driven | None = None
+) -> Problem:
     """In the frame of the sensor that sees most, and in metres if any sensor has them."""
     # Revisits lead where they are used, since their basin is the narrowest.
     terms = sorted(terms, key=lambda t: (t.device.kind != "channels", _SIGHT[t.device.sees]))
-    steering, inputs = _steering(timeline, terms[0].guess)
+    steering, inputs = _steering(timeline, terms[0].guess, driven)
     matrices = [np.linalg.lstsq(inputs, term.guess, rcond=None)[0].T for term in terms]
     matrix, space = matrices[0].copy(), len(matrices[0]) // 2 + len(matrices[0]) % 2
     if terms[0].device.sees == "heading":
@@ -49,7 +64,9 @@ def problem_of(timeline: Timeline, terms: Sequence[Term], group: str = "SE2") ->
     return Problem(timeline, tuple(terms), parameters, group, axes, driven)
 
 
-def _steering(timeline: Timeline, twists: Array) -> tuple[Steering | None, Array]:
+def _steering(
+    timeline: Timeline, twists: Array, driven: Driven | None
+) -> tuple[Steering | None, Array]:
     """The guess at the steering that comes nearest to these twists, and the inputs under it."""
     if timeline.steering is None:
         return None, timeline.inputs
@@ -57,6 +74,7 @@ def _steering(timeline: Timeline, twists: Array) -> tuple[Steering | None, Array
     options = [
         (guess, timeline.expanded(timeline.steps, guess) @ timeline.effort.T)
         for guess in timeline.steerings
+        if driven in (None, guess.driven)
     ]
 
     def misfit(inputs: Array) -> float:

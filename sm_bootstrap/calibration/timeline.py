@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.actuator import Steering
+from sm_bootstrap.bootstrap.actuator import Steering, as_one_wheel
+from sm_bootstrap.bootstrap.swerve import rigid_part
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.mapping.predictive.driving import driven_combinations
@@ -22,7 +23,8 @@ class Timeline:
     """A *step* is the motion of a typical second of driving, or of a row if that takes longer."""
 
     def __init__(self, chain: Chain) -> None:
-        self.chain, self.steps = chain, chain.steps
+        self.chain = chain
+        self.steps = chain.steps if chain.steering is None else as_one_wheel(chain.steps)
         self.times = np.arange(len(chain), dtype=float) if chain.times is None else chain.times
         #: Seconds since the row before; zero at the start of a segment.
         self.durations = np.diff(self.times, prepend=self.times[0]).clip(1e-6)
@@ -36,7 +38,7 @@ class Timeline:
         columns = self.expanded(self.steps, self.steering)
         #: Its columns are the inputs of one step in each way that the robot was driven, and
         #: ``effort`` is the way back.
-        self.driven = driven_combinations(columns)
+        self.driven = rigid_part(chain.input_names, driven_combinations(columns))
         self.driven = self.driven * self._step(columns @ np.linalg.pinv(self.driven).T)
         self.effort = np.linalg.pinv(self.driven)
         #: The inputs in steps, ``(rows, rank)``, and the steps that were driven up to each row.

@@ -8,6 +8,7 @@ from scipy.special import chdtri
 
 from sm_bootstrap.bootstrap.convention import frame_free
 from sm_bootstrap.bootstrap.model import Model, Verdict
+from sm_bootstrap.bootstrap.swerve import modules_in
 from sm_bootstrap.calibration.problem import Device
 from sm_bootstrap.calibration.thresholds import GYRO_SCALE, OFF, RISK, USABLE
 from sm_bootstrap.common import Array
@@ -119,6 +120,10 @@ def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ..
         reasons.append(
             "The sensors show motion along one line only, which may be a heading. Record one that "
             "depends on place, and calibrate logs of different robots apart."
+        )
+    elif rank == 2 and not model.steering and modules_in(names):
+        reasons.append(
+            "The modules moved the robot in two ways only. Drive ahead, sideways and round."
         )
     elif 1 < rank < min(moving, len(SUBGROUPS[model.group][1])) and not _ganged(driven):
         used = driven.any(axis=1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.swerve import Module, modules_in
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -17,6 +18,7 @@ from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.increments import filled_in, increments, pose_steps
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
+from sm_bootstrap.logs.steering import arranged, expanded, knuckle_sensor, with_one_level
 from sm_bootstrap.logs.table import Table
 from sm_bootstrap.logs.tidy import on_nearest_rows, tidied, with_scan_sensors
 from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
@@ -80,10 +82,12 @@ def read_table(table: Table, options: LogOptions) -> tuple[Chain, Roles]:
             roles = _with_plan(roles, plan)
             notes += [] if options.input_kind else remarks(plan, columns)
             notes += [f"{plan.steering} was taken for the steering."] * bool(plan.steering)
-        unused = set(table.names) - {*roles.used, ""}
+        knuckles = _knuckles(roles, steering)
+        unused = set(table.names) - {*roles.used, *knuckles, ""}
         if unused := {name for name in unused if not (stored and details.is_stored(name))}:
             notes.append(f"Columns not used: {listed(n for n in table.names if n in unused)}.")
         chain = with_declared_scan(_chain(roles, columns, samples, plan.kinds, notes), options)
+        chain = _with_knuckles(chain, {name: columns[name] for name in knuckles})
         if stored:
             chain = details.with_details(chain, stored, table, _starting("s_", table))
             chain = tidied(on_nearest_rows(chain))
@@ -109,7 +113,7 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
 
     def chosen(option: str) -> list[str]:
         names = select(getattr(options, option), [*filter(None, table.names)], "column")
-        if option in ("time", "steering") and len(names) > 1:
+        if option == "time" and len(names) > 1:
             raise InputError(f"--{option} takes one column, not {listed(names)}")
         return names
 
@@ -119,7 +123,17 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
     is_guessed = not inputs
     if is_guessed:
         inputs = next(iter(_groups(table, [*time, *steering, *chosen("sensors")])), [])
+    if not steering and not modules_in(inputs):
+        joints = [
+            n for n in table.names if names.PIVOT.search(n) and n[:2].lower() not in ("c_", "s_")
+        ]
+        modules = arranged([name for name in inputs if name not in joints], joints).modules
+        steering = [module.joint for module in modules]
     inputs = [name for name in inputs if name not in steering]
+    if len(steering) > 1 and not _modules(inputs, steering):
+        raise InputError(
+            f"--steering takes one column, or one for each input, not {listed(steering)}"
+        )
     twins = [f"{'C' if name[0] == 'U' else 'c'}_{name[2:]}" for name in inputs]
     scheduled = [found for twin in twins for found in standard(twin, twin.lower())]
     if len(scheduled) < len(inputs) or set(scheduled) & set(inputs):
@@ -150,13 +164,36 @@ def _undeclared(
     groups = [roles.inputs]
     if not options.inputs and not _starting("u_", table):
         groups = _groups(table, [name for name in roles.used if name not in roles.inputs])
-    if roles.steering:
-        return groups, []
+    if roles.steering or modules_in(roles.inputs):
+        return [roles.inputs] if len(roles.steering) > 1 else groups, []
     taken = {*roles.used, *(name for group in groups for name in group)}
     spare = [n for n in table.names if n not in taken and n[:2].lower() not in ("u_", "c_", "s_")]
     named = [name for name in [*roles.inputs, *spare] if names.STEERING.search(name)]
     unnamed = spare if len(roles.inputs) == 1 else []
     return groups, [name for name in named or unnamed[:_MOST_LEVELS] if table.is_numeric(name)]
+
+
+def _modules(wheels: list[str], joints: list[str]) -> tuple[Module, ...]:
+    """Paired by their names, or else in order."""
+    in_order = tuple(map(Module, wheels, joints)) if len(wheels) == len(joints) > 2 else ()
+    return arranged(wheels, joints).modules or in_order
+
+
+def _knuckles(roles: Roles, levels: list[str]) -> list[str]:
+    named = [n for n in levels if names.STEERING.search(n) and n not in roles.inputs]
+    return named if len(named) <= 2 and len(roles.inputs) + len(named) > 2 else []
+
+
+def _with_knuckles(chain: Chain, columns: dict[str, Array]) -> Chain:
+    rows = np.arange(len(chain))
+    ends = rows.astype(float) if chain.times is None else chain.times
+    middles = ends - np.where(np.isin(rows, chain.starts), 0, np.diff(ends, prepend=ends[0]) / 2)
+    sensors = (
+        knuckle_sensor(name, rows[known], middles[known], levels[known])
+        for name, levels in columns.items()
+        if (known := np.isfinite(levels)).any()
+    )
+    return with_one_level(replace(chain, sensors=(*chain.sensors, *sensors)))
 
 
 def _planned(
@@ -167,7 +204,7 @@ def _planned(
     steering: list[str],
     options: LogOptions,
 ) -> Plan:
-    sensors_only = replace(roles, inputs=[], scheduled=[])
+    sensors_only = replace(roles, inputs=[], scheduled=[], steering=[])
     seen = with_declared_scan(_chain(sensors_only, columns, samples, [], []), options)
     times = _seconds(columns[roles.time[0]], roles.time[0], []) if roles.time else None
     return plan_inputs(seen, columns, groups, steering, options.input_kind, times)
@@ -227,7 +264,13 @@ def _chain(
         blocked = _cut_short(inputs, scheduled)
     if roles.blocked:
         blocked = np.nan_to_num(values["blocked"][:, 0]) != 0
-    if roles.steering:
+    input_names = tuple(axes or roles.inputs)
+    if modules := _modules(roles.inputs, roles.steering):
+        levels = {name: filled_in(columns[name], name, hold=True) for name in roles.steering}
+        both, unit = expanded(inputs, roles.inputs, modules, levels)
+        input_names, inputs, scheduled = tuple(both), np.column_stack(list(both.values())), None
+        notes.append(f"{listed(roles.steering)} were read as swerve modules' angles, in {unit}.")
+    elif roles.steering:
         level = filled_in(values["steering"][:, 0], roles.steering[0], hold=True)
         steering, period = continuous_level(level)
         if period:
@@ -235,7 +278,7 @@ def _chain(
     return Chain(
         inputs=inputs,
         samples=samples,
-        input_names=tuple(axes or roles.inputs),
+        input_names=input_names,
         input_axes={axis: axis for axis in axes},
         channel_names=tuple(roles.sensors),
         times=None if times is None else rising(times, np.flatnonzero(starts)),
@@ -243,7 +286,7 @@ def _chain(
         blocked=blocked,
         starts=tuple(np.flatnonzero(starts).tolist()),
         steering=steering,
-        steering_name=roles.steering[0] if roles.steering else None,
+        steering_name=None if steering is None else roles.steering[0],
         notes=tuple(notes),
     )
 

@@ -15,7 +15,10 @@ COMMAND = _words("cmd", "command", "setpoint", "target", "desired")
 COUNTER = _words("(?<!s)tick", "encoder", "count", "(wheel|joint|motor).*pos")
 RATE = _words("(?<![a-z])vel(?!od)", "speed", "rpm", "omega", "/s(?![a-z])", _alone("rate"))
 STEERING = _words("steer", "servo")
-PASSIVE = _words("cast[eo]r", "steer", "swivel")
+#: A joint so named may turn a wheel about the vertical.
+PIVOT = _words(STEERING.pattern, "azimuth|pivot|knuckle", _alone("turn", "turning", "yaw"))
+CASTER = _words("cast[eo]r")
+PASSIVE = _words(CASTER.pattern, "steer", "swivel")
 MOTOR = _words(
     "odom|wheel|motor|joint|drive|steer|traction|throttle|(?<![a-z])vel(?!od)|speed|rpm|pwm",
     _alone("enc"),

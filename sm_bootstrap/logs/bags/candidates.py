@@ -1,12 +1,15 @@
 """The accounts of the motion that a bag offers, as their types and names suggest them."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 
+from sm_bootstrap.bootstrap.swerve import Module
 from sm_bootstrap.logs import names
+from sm_bootstrap.logs.bags.joints import joints_of, steered_wheels
 from sm_bootstrap.logs.bags.storage import Bag, Topic
+from sm_bootstrap.logs.options import fits
 from sm_bootstrap.logs.topics.inputs import Inputs
 from sm_bootstrap.logs.topics.messages import POSE_TYPES, child_frame, frame_of, numbers
 from sm_bootstrap.logs.topics.motors import MotorReader
@@ -50,6 +53,8 @@ class Candidate:
     is_plain: bool = False
     #: Joints that may steer, and others that were not taken for wheels.
     left_out: tuple[str, ...] = ()
+    modules: tuple[Module, ...] = ()
+    knuckles: tuple[str, ...] = ()
 
     @property
     def topics(self) -> list[str]:
@@ -60,7 +65,8 @@ class Candidate:
         return ",".join(self.topics)
 
     def inputs(self) -> Inputs:
-        return Inputs(self.specs, self.kind, self.steering, self.steering_topic)
+        steering = self.steering, self.steering_topic
+        return Inputs(self.specs, self.kind, *steering, "", self.modules, self.knuckles)
 
 
 def propose(bag: Bag, topics: Iterable[Topic], kind: str | None) -> list[Candidate]:
@@ -83,15 +89,41 @@ def candidate_of(bag: Bag, specs: list[str], rank: Rank) -> Candidate:
     kinds = [bag.topics[spec.partition(":")[0]].kind for spec in specs]
     if len(specs) == 1 and kinds[0].startswith("AckermannDrive") and ":" not in specs[0]:
         return Candidate((f"{specs[0]}:speed",), rank, "rate", "steering_angle")
+    if set(kinds) == {"JointState"} and (steered := _steered(bag, specs, rank)):
+        return steered
     narrowed, left_out = [], []
     for spec, kind in zip(specs, kinds, strict=True):
-        joints = _joints(bag, spec) if kind == "JointState" and ":" not in spec else []
+        joints = joints_of(bag, spec) if kind == "JointState" and ":" not in spec else []
         active = [joint for joint in joints if not names.PASSIVE.search(joint)] or joints
         wheels = [joint for joint in active if "wheel" in joint.lower()] or active
         left_out += [joint for joint in joints if joint not in wheels]
         narrowed.append(spec if wheels == joints else f"{spec}:{','.join(sorted(wheels))}")
     is_typed = any(kind in ("JointState", *POSE_TYPES) or "Twist" in kind for kind in kinds)
     return Candidate(tuple(narrowed), rank, is_plain=not is_typed, left_out=tuple(left_out))
+
+
+def with_joints(bag: Bag, candidate: Candidate, patterns: list[str]) -> Candidate:
+    """The candidate with the steering joints that the user names, where those are several."""
+    topics = [topic for topic in candidate.topics if bag.topics[topic].kind == "JointState"]
+    joints = [j for word in patterns for t in topics for j in joints_of(bag, t) if fits(j, word)]
+    steered = _steered(bag, list(candidate.specs), candidate.rank, joints) if joints[1:] else None
+    return steered or replace(candidate, modules=(), knuckles=())
+
+
+def _steered(bag: Bag, specs: list[str], rank: Rank, given: Sequence[str] = ()) -> Candidate | None:
+    if not (found := steered_wheels(bag, specs, given)):
+        return None
+    held = {topic: joints_of(bag, topic) for topic in (spec.partition(":")[0] for spec in specs)}
+    own = {topic: [j for j in found.wheels if j in joints] for topic, joints in held.items()}
+    used = {*found.wheels, *(module.joint for module in found.modules)}
+    return Candidate(
+        tuple(f"{topic}:{','.join(wheels)}" for topic, wheels in own.items() if wheels),
+        rank,
+        steering=found.knuckles[0] if found.knuckles and (found.are_steered or given) else None,
+        left_out=tuple(joint for joints in held.values() for joint in joints if joint not in used),
+        modules=found.modules,
+        knuckles=found.knuckles,
+    )
 
 
 def rank_of(bag: Bag, topic: Topic) -> Rank | None:
@@ -157,14 +189,10 @@ def _moves(bag: Bag, topic: str, kind: str | None) -> bool:
     return False
 
 
-def _joints(bag: Bag, topic: str) -> list[str]:
-    return list(dict.fromkeys(name for message in bag.head(topic, 200) for name in message.name))
-
-
 def _with_other_wheels(bag: Bag, topic: Topic, peers: list[Topic]) -> list[str]:
     """Some drivers give each wheel, and the steering, a topic of its own."""
     if topic.kind == "JointState":
-        joints = {peer.name: set(_joints(bag, peer.name)) for peer in peers}
+        joints = {peer.name: set(joints_of(bag, peer.name)) for peer in peers}
         chosen: list[str] = []
         for name in sorted(joints, key=lambda name: -len(joints[name])):
             if not any(joints[name] & joints[other] for other in chosen):

@@ -6,7 +6,14 @@ from itertools import islice
 
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs import names
-from sm_bootstrap.logs.bags.candidates import Candidate, Rank, candidate_of, propose, rank_of
+from sm_bootstrap.logs.bags.candidates import (
+    Candidate,
+    Rank,
+    candidate_of,
+    propose,
+    rank_of,
+    with_joints,
+)
 from sm_bootstrap.logs.bags.derived import is_integrated
 from sm_bootstrap.logs.bags.storage import Bag, Topic
 from sm_bootstrap.logs.options import LogOptions, fits, items, listed, select
@@ -61,7 +68,7 @@ def choose(bag: Bag, options: LogOptions) -> Choice:
         open_ = [one for one in contenders if one.is_plain or one.rank == Rank.JOINTS]
         contenders = open_ or contenders[:1]
     choice.contenders = len(contenders)
-    choice.candidates = [_with_options(one, options, steering_topic) for one in contenders]
+    choice.candidates = [_with_options(bag, one, options, steering_topic) for one in contenders]
     choice.candidates += [one for one in likely if one not in contenders]
 
     accounts = {topic for one in choice.candidates for topic in one.topics}
@@ -121,8 +128,12 @@ def _given(bag: Bag, options: LogOptions) -> Candidate | None:
     return candidate_of(bag, specs, Rank.JOINTS) if specs else None
 
 
-def _with_options(one: Candidate, options: LogOptions, steering_topic: str | None) -> Candidate:
-    steering = None if steering_topic else options.steering or one.steering
+def _with_options(
+    bag: Bag, one: Candidate, options: LogOptions, steering_topic: str | None
+) -> Candidate:
+    one = with_joints(bag, one, options.steering.split(",")) if options.steering else one
+    asked = None if one.modules or one.knuckles else options.steering
+    steering = None if steering_topic else asked or one.steering
     kind = None if options.input_kind == "pose" else options.input_kind or one.kind
     left_out = tuple(name for name in one.left_out if not fits(name, steering or ""))
     return replace(

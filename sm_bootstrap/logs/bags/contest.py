@@ -32,7 +32,10 @@ def probes(candidates: Sequence[Candidate]) -> list[Inputs]:
     """The accounts to read beside the input, so that ``decide`` can try every reading."""
     accounts = []
     for one in candidates:
-        accounts += [Inputs(one.specs, kind, label=f"{one.name} {kind}") for kind in _kinds(one)]
+        accounts += [
+            Inputs(one.specs, kind, label=f"{one.name} {kind}", modules=one.modules)
+            for kind in _kinds(one)
+        ]
         # As a rate, a level is held from message to message; as a joint, its steps add up to it.
         fields = [one.steering] if one.steering else _steering_joints(one)
         if fields or _is_free(one):
@@ -91,7 +94,8 @@ def _kinds(candidate: Candidate) -> list[str | None]:
 
 def _steering_joints(candidate: Candidate) -> list[str]:
     is_given = candidate.steering or candidate.steering_topic
-    return [] if is_given else [name for name in candidate.left_out if names.STEERING.search(name)]
+    named = [name for name in candidate.left_out if names.STEERING.search(name)]
+    return [] if is_given or candidate.modules else list(candidate.knuckles or named)
 
 
 def _columns(motors: Motors | None, but: str | None = None) -> dict[str, Array]:

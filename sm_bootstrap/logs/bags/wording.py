@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from sm_bootstrap.bootstrap.swerve import wheels_in
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.logs import names
 from sm_bootstrap.logs.bags.candidates import Candidate, Rank, rank_of
@@ -51,8 +52,9 @@ def choices(bag: Bag, choice: Choice, motors: Candidate, chain: Chain) -> list[s
         f"Motor input: {source} from {described(inputs)}, as {fields}.",
         f"Sensors: {described(sensors)}.",
     ]
-    if left_out := [joint for joint in motors.left_out if joint != motors.steering]:
-        joints = ",".join([*chain.input_names, left_out[0]])
+    steering = (chain.steering_name or "").split(",")
+    if left_out := [joint for joint in motors.left_out if joint not in steering]:
+        joints = ",".join([*wheels_in(chain.input_names), left_out[0]])
         notes.append(
             f"Joints not taken for wheels: {listed(left_out)}."
             f" To add one, give --inputs {motors.name}:{joints}."

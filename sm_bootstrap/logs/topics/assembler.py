@@ -150,6 +150,7 @@ class Assembler:
         for account in (self.inputs, *self._others):
             account.restart()
         self._pairing.inputs, self._pairing.steering = self.inputs.tracks, self.inputs.levels
+        self._pairing.knuckles = self.inputs.knuckles
         self._pairing.others = {other.source: other.tracks for other in self._others}
         for shared in self._devices.values():
             for device in shared.values():

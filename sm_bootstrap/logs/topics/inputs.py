@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from sm_bootstrap.bootstrap.swerve import Module
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import fits, listed, natural_order
@@ -17,7 +18,11 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 
 class Inputs:
-    """One account of the motion: turns its topics' messages into a track for each input."""
+    """One account of the motion: turns its topics' messages into a track for each input.
+
+    The wheel of each of ``modules`` gives two inputs, and keeps a track of its own beside them.
+    The joints ``knuckles`` are only followed.
+    """
 
     def __init__(
         self,
@@ -26,6 +31,8 @@ class Inputs:
         steering: str | None = None,
         steering_topic: str | None = None,
         label: str = "",
+        modules: Sequence[Module] = (),
+        knuckles: Sequence[str] = (),
     ) -> None:
         self._wanted: dict[str, list[str]] = {}
         for spec in specs:
@@ -38,9 +45,15 @@ class Inputs:
         self._kind = kind
         self._steering, self.steering_topic = steering, steering_topic
         self.steering_name = steering or (steering_topic and steering_topic.strip("/"))
+        self._modules, self._knuckles = {module.wheel: module for module in modules}, knuckles
+        #: The latest angle of each module's steering joint.
+        self._angles = {module.joint: math.nan for module in modules}
         wanted = [name for names in self._wanted.values() for name in names]
         #: The inputs that were asked for by name: they keep their order, and stay even if zero.
-        self.named = [n for n in dict.fromkeys(wanted) if not _WILDCARD.search(n) and n != steering]
+        self._named = [
+            n for n in dict.fromkeys(wanted) if not _WILDCARD.search(n) and n != steering
+        ]
+        self.named = self._columns(self._named)
         self.axes: dict[str, str] = {}
         self._readers: dict[str, MotorReader] = {}
         #: For each topic, the input that each of its fields became, or None.
@@ -55,7 +68,7 @@ class Inputs:
             for fields in self._fields.values()
             for name in sorted(filter(None, fields.values()), key=natural_order)
         ]
-        return list(dict.fromkeys([*self.named, *found]))
+        return list(dict.fromkeys([*self.named, *self._columns(found)]))
 
     @property
     def fields(self) -> list[str]:
@@ -67,12 +80,15 @@ class Inputs:
         return any(reader.commanded for reader in self._readers.values())
 
     def has(self, name: str) -> bool:
+        if module := next((one for one in self._modules.values() if name in one.columns), None):
+            return self.has(module.wheel) and self.has(module.joint)
         return any(is_field(field, name) for field in self.fields)
 
     def restart(self) -> None:
         """Send what follows to new tracks."""
         self.tracks = {name: Track() for name in self.named}
         self.levels = Readings() if self.steering_name else None
+        self.knuckles = {name: Readings() for name in self._knuckles}
 
     def needs_every(self, topic: str) -> bool:
         """Whether a message counts even when its stamp repeats the last."""
@@ -81,10 +97,10 @@ class Inputs:
 
     def add(self, topic: str, message: Any, clock: Clock, interval: float, after_gap: bool) -> None:
         if topic == self.steering_topic:
-            levels = list(numbers(message).values())
-            if len(levels) != 1:
-                raise InputError(f"a steering topic must hold one number, not {len(levels)}")
-            self._steer(clock.time, levels[0])
+            held = list(numbers(message).values())
+            if len(held) != 1:
+                raise InputError(f"a steering topic must hold one number, not {len(held)}")
+            self._steer(clock.time, held[0])
         if topic not in self._fields:
             return
         if topic not in self._readers:
@@ -92,26 +108,50 @@ class Inputs:
         if not self._readers[topic].follows(message):
             return
         reader, fields, tracks = self._readers[topic], self._fields[topic], self.tracks
+        is_steered = self._steering or self._modules or self._knuckles
+        levels = reader.levels(message) if is_steered else {}
+        levels = {field: float(level) for field, level in levels.items() if math.isfinite(level)}
         # Drivers time out when a stream of commands stops, but hold one that is sent now and then.
         streaming = clock.count > 10 and clock.usual < 0.25
-        for field, value in reader.read(message, interval).items():
-            name = fields[field] if field in fields else self._admit(topic, field)
-            if name is None:
-                continue
+        values = {
+            name: value
+            for field, value in reader.read(message, interval).items()
+            if (name := fields[field] if field in fields else self._admit(topic, field))
+        }
+        self._expand(values, levels, reader.held)
+        for name, value in values.items():
             track = tracks.get(name) or tracks.setdefault(name, Track())
             if reader.held:
                 track.add_rate(clock.time, value, clock.gap if streaming else math.inf)
             else:
                 track.add_step(clock.time, value, after_gap)
-        if self._steering:
-            for field, level in reader.levels(message).items():
-                if is_field(field, self._steering):
-                    self._steer(clock.time, level)
+        for field, level in levels.items():
+            if field in self.knuckles:
+                self.knuckles[field].add(Reading(clock.time, clock.time, level))
+            if self._steering and is_field(field, self._steering):
+                self._steer(clock.time, level)
 
     def wraps(self) -> dict[str, float]:
         """The period of each input whose counter has wrapped."""
         counters = [item for reader in self._readers.values() for item in reader.counters.items()]
         return {name: c.period for name, c in counters if c.period and name in self.names}
+
+    def _columns(self, wheels: Sequence[str]) -> list[str]:
+        modules = self._modules
+        return [name for w in wheels for name in (modules[w].columns if w in modules else [w])]
+
+    def _expand(self, values: dict[str, float], levels: dict[str, float], held: bool) -> None:
+        """Message by message, since a module may swing far within one row."""
+        for module in self._modules.values():
+            before = self._angles[module.joint]
+            angle = self._angles[module.joint] = levels.get(module.joint, before)
+            if not held and math.isfinite(before):
+                # A leap of half a turn comes with the wheel reversed, and is no swing.
+                angle += math.remainder(before - angle, math.pi) / 2
+            if module.wheel in values:
+                step = values[module.wheel]
+                parts = step * math.cos(angle), step * math.sin(angle)
+                values.update(zip(module.columns, parts, strict=True))
 
     def _steer(self, time: float, level: float) -> None:
         if self.levels and math.isfinite(level):
@@ -123,9 +163,9 @@ class Inputs:
         name: str | None = field
         if wanted:
             name = next(
-                (w if w in self.named else field for w in wanted if is_field(field, w)), None
+                (w if w in self._named else field for w in wanted if is_field(field, w)), None
             )
-        if self._steering and is_field(field, self._steering):
+        if field in self._angles or (self._steering and is_field(field, self._steering)):
             name = None
         if name and self._readers[topic].has_axes:
             if name in self.axes:

@@ -35,6 +35,8 @@ class Row:
     readings: dict[str, Array] = field(default_factory=dict)
     #: The steps that are known of the other accounts of the motion, by account and input.
     others: dict[tuple[str, str], float] = field(default_factory=dict)
+    #: Each steering knuckle's reading from the middle of the step.
+    knuckles: dict[str, Reading] = field(default_factory=dict)
 
 
 class Pairing:
@@ -49,6 +51,7 @@ class Pairing:
         self.inputs: dict[str, Track] = {}
         self.sensors: dict[str, Readings] = {}
         self.steering: Readings | None = None
+        self.knuckles: dict[str, Readings] = {}
         self.measurements: dict[str, Measurements] = {}
         #: The tracks of each other account of the motion. No row depends on them.
         self.others: dict[str, dict[str, Track]] = {}
@@ -147,6 +150,8 @@ class Pairing:
         row = Row(time, inputs, samples, before is known, steering.value if steering else 0.0)
         row.stamps = {name: reading.time for name, reading in taken.items()}
         row.others = others
+        middles = {name: levels.nearest(time - span / 2) for name, levels in self.knuckles.items()}
+        row.knuckles = {name: reading for name, reading in middles.items() if reading}
         self._began = time if row.starts_segment else self._began
         for name, measurements in self.measurements.items():
             if (measured := measurements.take(self._began, time)) is not None:

@@ -9,6 +9,7 @@ from sm_bootstrap.chain import READING_SIZES, Chain, Motors, Readings, Sensor, S
 from sm_bootstrap.common import Array
 from sm_bootstrap.logs.counters import continuous_level, wrap_note
 from sm_bootstrap.logs.limits import check_size
+from sm_bootstrap.logs.steering import knuckle_sensor, with_one_level
 from sm_bootstrap.logs.tidy import on_nearest_rows, tidied
 from sm_bootstrap.logs.topics.devices import Device
 from sm_bootstrap.logs.topics.frames import Frames
@@ -61,7 +62,7 @@ def tabulate(
         input_axes=dict(inputs.axes),
         commanded=inputs.commanded,
         scans=tuple(filter(None, scans.values())),
-        sensors=tuple(sensors),
+        sensors=(*sensors, *(_knuckle(rows, name) for name in inputs.knuckles)),
         other_motors=tuple(_motors(rows, other) for other in others if other.names),
         input_source=inputs.source,
     )
@@ -69,6 +70,7 @@ def tabulate(
 
 def finished(chain: Chain, keep: Sequence[str]) -> Chain:
     """The steps that need the whole recording in view."""
+    chain = with_one_level(chain)
     if chain.steering is not None:
         steering, period = continuous_level(chain.steering)
         notes = [wrap_note(str(chain.steering_name), period)] if period else []
@@ -90,6 +92,12 @@ def _sensors(
         times = np.array([rows[k].stamps.get(name, rows[k].time) for k in at])
         readings = Readings(at, times, np.empty((len(at), 0)))
         yield name, "scan" if is_scan else "channels", tuple(device.reader.names), readings
+
+
+def _knuckle(rows: Sequence[Row], name: str) -> Sensor:
+    held = {k: row.knuckles[name] for k, row in enumerate(rows) if name in row.knuckles}
+    times, levels = np.reshape([(one.time, one.value) for one in held.values()], (-1, 2)).T
+    return knuckle_sensor(name, np.array(list(held), int), times, levels)
 
 
 def _motors(rows: Sequence[Row], account: Inputs) -> Motors:
