@@ -24,7 +24,8 @@ def whole_log(log: Path) -> Chain:
         with suppress(InputError):
             if sorted((chain := load_log(part)).input_names) == sorted(latest.input_names):
                 earlier.append(_scanned_as(chain, latest, part.stem))
-    return join([*earlier, latest])
+    # The file grows as it is read, so a sensor may have readings beyond the last row.
+    return join([*earlier, latest.between(0, len(latest))])
 
 
 def _scanned_as(chain: Chain, latest: Chain, label: str) -> Chain:
