@@ -57,6 +57,12 @@ def rolled(inputs: Sequence[str], steps: Array) -> Array:
     return steps[..., pairs] @ [1, 1j]
 
 
+def aimed(rolls: Array) -> tuple[Array, Array]:
+    """The inverse of ``rolled``: each wheel's roll, and its angle within a quarter turn of zero."""
+    senses = np.where((rolls.real < 0) | ((rolls.real == 0) & (rolls.imag < 0)), -1, 1)
+    return senses * np.abs(rolls), np.angle(senses * rolls + 0.0)
+
+
 def rigid_part(inputs: Sequence[str], driven: Array) -> Array:
     """Of the combinations that were driven, strongest first, those that are more than scrub."""
     sizes = np.linalg.norm(driven, axis=0)

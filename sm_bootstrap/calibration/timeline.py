@@ -146,6 +146,8 @@ class Totals:
         self._bends = [
             ends * seconds[1:, None] - self.steps[1:] for ends in (rates[:-1], rates[1:])
         ]
+        if timeline.chain.commanded and timeline.period >= _WHOLE_STEPS:
+            self._bends = [0 * bend for bend in self._bends]  # Each command holds for its row.
         self._gaps = np.diff(clock)
 
     def since_row(self, times: Array) -> tuple[Array, Array]:

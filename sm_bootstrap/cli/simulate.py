@@ -7,6 +7,7 @@ import click
 
 from sm_bootstrap.cli.output import json_option, print_json, print_table, progress_bar
 from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
+from sm_bootstrap.errors import InputError
 
 
 @click.command("simulate")
@@ -15,23 +16,28 @@ from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
     "--robot",
     default="differential",
     show_default=True,
-    help="differential, omnidirectional, mecanum; a group such as R2 or SE3; SET:INDEX; a YAML "
+    help="differential, omnidirectional, mecanum, skid_steer, ackermann, tricycle, swerve; "
+    "a group such as R2 or SE3; SET:INDEX; a YAML "
     "file; arm, arm:prism, pan_tilt; "
     "or with MuJoCo: wheeled, sphere, sphere:pipe, sphere:basin, sphere:ellipse, "
     "quadruped, bounding, or either of those with :foil, :styrofoam or :rubber.",
 )
 @click.option(
     "--pattern",
-    default="SA",
-    show_default=True,
     help="S, SA, R or RA; loops, active, tour, sox, follow, places, servo, "
-    "gaits, amplitudes, markov, heading, reach, gaze; or package.module:Class.",
+    "gaits, amplitudes, markov, heading, reach, gaze; or package.module:Class. "
+    "Default: SA; for a robot that steers, S.",
 )
 @click.option("--steps", type=int, help="How many controls. Default: 1000; for R and RA, 2000.")
 @click.option("--step", type=float, help="The norm of a control. Default: 1.5.")
 @click.option("--noise", type=float, default=0.0, help="Both noise levels. Default: 0.")
 @click.option("--actuator-noise", type=float, help="Per square root of a control's norm.")
 @click.option("--sensor-noise", type=float, help="Added to every channel.")
+@click.option("--delay", type=float, help="Seconds before the motors hear of a command.")
+@click.option("--time-constant", type=float, help="Seconds, of the motors' first-order lag.")
+@click.option("--acceleration-limit", type=float, help="In units of input per second squared.")
+@click.option("--deadband", type=float, help="Units of input per second that the motors lose.")
+@click.option("--saturation", type=float, help="The most units per second that the motors reach.")
 @click.option(
     "--seed", type=int, default=0, help="Picks the world, controls and noise. Default: 0."
 )
@@ -82,10 +88,14 @@ def command(
 
     outputs = [("simulated log", output), ("trajectory", trajectory)]
     check_outputs(outputs, force, settings=[options["robot"]])
+    features = "delay", "time_constant", "acceleration_limit", "deadband", "saturation"
+    options["motors"] = {k: value for k in features if (value := options.pop(k)) is not None}
     with progress_bar("simulating") as progress:
         run = simulate(sensors=_split(sensors) or None, progress=progress, **options)
         chain, matrix = disturb(run.chain, _split(nuisances), options["seed"]), run.matrix
         if command_map is not None:
+            if run.simulator.robot.joints:
+                raise InputError("--command-map needs a robot that does not steer")
             mixing = as_matrix([row.split(",") for row in command_map.split(";")])
             chain, matrix = map_commands(chain, mixing), matrix @ np.linalg.inv(mixing)
         write_log(chain, output)
@@ -93,16 +103,18 @@ def command(
             write_trajectory(trajectory, chain, run.group, run.poses)
     # A body with physics has only the matrix of its drawings, and the sphere has none.
     exact, stated = run.simulator.kinematic, run.simulator.kinematic or matrix.any()
+    steering = run.simulator.robot.steering
+    inputs = steering.columns(chain.input_names) if steering else chain.input_names
     if as_json:
         log = {"output": output, "rows": len(chain), "channels": chain.channel_names}
-        motion = {"group": run.group.name, "inputs": chain.input_names, "nominal": not exact}
+        motion = {"group": run.group.name, "inputs": inputs, "nominal": not exact}
         print_json(log | motion | {"matrix": matrix if stated else None})
         return
     click.echo(f"Wrote {len(chain)} rows to {output}.")
     if not stated:
         return
     click.echo(f"The {'true' if exact else 'nominal'} motion, per unit of each input:")
-    columns = zip(chain.input_names, matrix.T.round(12) + 0.0, strict=True)
+    columns = zip(inputs, matrix.T.round(12) + 0.0, strict=True)
     print_table(("input", *run.group.axes), ([n, *(f"{v:.4g}" for v in c)] for n, c in columns))
 
 

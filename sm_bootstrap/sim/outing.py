@@ -8,13 +8,11 @@ import numpy as np
 from sm_bootstrap.bootstrap.actuator import Actuator, Steering
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE2
-from sm_bootstrap.sim.robots import Robot, differential
+from sm_bootstrap.sim.robots import LOCKS, Robot, differential
 from sm_bootstrap.sim.world import Box, World
 
 #: Seconds per step of the true motion, and the steps for which the driver holds a command.
 TICK, _HOLD = 0.05, 10
-#: In radians: the most that a car steers, and a tricycle.
-_LOCK = {"fixed axle": 0.55, "steered wheel": 1.3}
 
 #: From the time, the pose ``x y yaw`` and the twists of some ticks to what the floor allows.
 Ground = Callable[[float, Array, Array], Array]
@@ -108,7 +106,7 @@ class _Driver:
             self._spin = rng.choice([-1, 0, 1]) * rng.uniform(0.4, 1.1)
         off = float(np.angle(way))
         if steering := outing.steering:
-            angle = np.clip(0.8 * off, -_LOCK[steering.driven], _LOCK[steering.driven])
+            angle = np.clip(0.8 * off, -LOCKS[steering.driven], LOCKS[steering.driven])
             roll = np.array([self._pace * TICK / outing.robot.matrix[0, 0]])
             return roll, (angle - steering.offset) / steering.gain
         if self._spinning > 0:

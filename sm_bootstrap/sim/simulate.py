@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from sm_bootstrap.agents.patterns import Pattern
 from sm_bootstrap.agents.registry import make_strategy
+from sm_bootstrap.agents.steered import Steered
 from sm_bootstrap.agents.strategy import Body, Observation, Strategy
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, silent
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import Group
 from sm_bootstrap.sim.physics.bodies import BODIES
-from sm_bootstrap.sim.robots import RobotLike
+from sm_bootstrap.sim.robots import RobotLike, make_robot
 from sm_bootstrap.sim.sensors import Sensor
 from sm_bootstrap.sim.simulator import Simulator
 from sm_bootstrap.sim.world import World
@@ -49,7 +50,7 @@ class Run:
 
 def simulate(
     robot: RobotLike = "differential",
-    pattern: str | type[Strategy] | Strategy = "SA",
+    pattern: str | type[Strategy] | Strategy | None = None,
     steps: int | None = None,
     step: float | None = None,
     *,
@@ -61,14 +62,20 @@ def simulate(
     sensors: Sequence[Sensor | str] | None = None,
     start: ArrayLike | None = None,
     settings: Mapping[str, Any] | None = None,
+    motors: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Run:
     """Let a robot babble, by default in the published world of that seed.
 
     ``noise`` sets both noise levels unless they are given. ``settings`` go to a strategy that is
     given by name or class. The default of ``steps`` is 1000, and twice that for patterns that
-    retrace. That of ``step`` suits the robot: 1.5 for all but the bodies with physics.
+    retrace. That of ``step`` suits the robot: 1.5 for all but the bodies with physics. That of
+    ``pattern`` is SA, and S for a robot that steers. ``motors`` is as in a robot file.
     """
+    if motors:
+        if isinstance(robot, str) and robot in BODIES:
+            raise InputError(f"{robot} has motors of its own")
+        robot = make_robot(robot).with_motors(motors)
     simulator = make_simulator(
         robot,
         world=world,
@@ -78,9 +85,12 @@ def simulate(
         start=start,
         seed=seed,
     )
+    linkage = simulator.robot.linkage
+    if pattern is None:
+        pattern = "S" if linkage else "SA"
     if not isinstance(pattern, Strategy):
         body = Body(
-            len(simulator.robot.inputs),
+            linkage.inputs if linkage else len(simulator.robot.inputs),
             len(simulator.channels),
             simulator.step if step is None else step,
             simulator.channels,
@@ -108,14 +118,16 @@ def record(
         raise InputError(f"steps times channels must be at most {MOST_VALUES}")
     # Patterns never look at a sample, so theirs are all taken in one batch at the end.
     blind = isinstance(strategy, Pattern) and simulator.kinematic
+    linkage = simulator.robot.linkage
+    driver = Steered(strategy, linkage) if linkage else strategy
     unseen = np.full(len(simulator.channels), np.nan)
-    still = np.zeros(len(simulator.robot.inputs))
+    still = np.zeros(len(simulator.executed))
     controls, executed, blocked = [still], [still], [False]
     poses, samples = [simulator.spatial_pose], [unseen if blind else simulator.sense()]
     for done in range(steps):
         if done % 256 == 0:
             progress("simulating", done / steps)
-        control = strategy.act(Observation(samples[-1], executed[-1].copy(), blocked[-1]))
+        control = driver.act(Observation(samples[-1], executed[-1].copy(), blocked[-1]))
         if control is None:
             break
         controls.append(np.array(control, float))
@@ -139,13 +151,21 @@ def _chain(
         return tuple(prefix + name.removeprefix(prefix) for name in names)
 
     scans = (sensor.scan for sensor in simulator.sensors if sensor.scan)
+    robot, names = simulator.robot, simulator.robot.inputs
+    (controls, _), (executed, levels) = (np.hsplit(x, [len(names)]) for x in (controls, executed))
+    if robot.modules:
+        controls, executed = robot.expand(controls, levels), robot.expand(executed, levels)
+        names = tuple(name for module in robot.modules for name in module.columns)
     return Chain(
         inputs=executed,
         samples=samples,
-        input_names=prefixed("u_", simulator.robot.inputs),
+        input_names=prefixed("u_", names),
         channel_names=prefixed("s_", simulator.channels),
         times=simulator.period * np.arange(len(controls)),
         scheduled=controls,
         blocked=blocked,
+        steering=levels[:, 0] if robot.steering else None,
+        steering_name=robot.steering.input if robot.steering else None,
+        commanded=simulator.commanded,
         scans=tuple(replace(scan, channels=prefixed("s_", scan.channels)) for scan in scans),
     )

@@ -10,6 +10,7 @@ from sm_bootstrap.bootstrap.compare import spatial
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.sim.arrays import ARRAY_SENSORS
+from sm_bootstrap.sim.motors import Motors, Response
 from sm_bootstrap.sim.robots import RobotLike, make_robot
 from sm_bootstrap.sim.sensors import PUBLISHED_SENSORS, Sensor, read_all
 from sm_bootstrap.sim.world import World, published_world
@@ -64,9 +65,23 @@ class Simulator:
             raise InputError("the robot would start inside an obstacle")
         #: The true pose as ``x y z qx qy qz qw``.
         self.spatial_pose: Array = pose
-        #: The last control as the robot's own feedback reports it.
-        self.executed: Array = np.zeros(len(self.robot.inputs))
+        sizes = len(self.robot.inputs), len(self.robot.joints)
+        #: The last control as the robot's own feedback reports it. Imperfect motors have none, and
+        #: repeat their command.
+        self.executed: Array = np.zeros(sum(sizes))
+        motors = self.robot.motors
+        self._response = None if motors == Motors() else Response(motors, *sizes)
         self._slip, self._static = (np.random.default_rng([self.seed, k]) for k in (1, 2))
+
+    @property
+    def commanded(self) -> bool:
+        """Whether ``executed`` is only what was asked of the motors."""
+        return self._response is not None
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether a control of zero would change nothing."""
+        return self.kinematic and not (self._response and self._response.is_busy)
 
     @property
     def pose(self) -> Array:
@@ -81,17 +96,36 @@ class Simulator:
         return np.array([x, y, 1 - 2 * sin * sin, 2 * sin * cos]).T.copy()
 
     def move(self, control: ArrayLike) -> float:
-        """Execute an increment of each input. Returns the share done before any obstacle."""
-        control = np.asarray(control, float)
-        if control.shape != self._matrix.shape[1:]:
+        """Execute an increment of each input, followed by the level of each steering joint.
+
+        Returns the share done before any obstacle.
+        """
+        control, count = np.asarray(control, float), len(self.robot.inputs)
+        if control.shape != self.executed.shape:
             raise InputError(
-                f"a control needs {self._matrix.shape[1]} numbers, not shape {control.shape}"
+                f"a control needs {len(self.executed)} numbers, not shape {control.shape}"
             )
-        twist = self._matrix @ self._slipped(control)
+        steps, levels = control[:count], control[count:]
+        if self._response is None:
+            share = self._sweep(self._twist(self._slipped(steps), levels))
+        else:
+            self._twist(steps, levels)  # A bad control must not get into the motors.
+            pieces = self._response.follow(steps, levels, self.period)
+            share = float(
+                np.mean([self._sweep(self._twist(self._slipped(u), d)) for u, d in pieces])
+            )
+        self.executed = control.copy()
+        self.executed[:count] *= share
+        return share
+
+    def _twist(self, steps: Array, levels: Array) -> Array:
+        twist = self._matrix @ self.robot.expand(steps[None], levels[None])[0]
         if not twist @ twist < _LONGEST**2:
             raise InputError(f"a control must be finite and move the robot less than {_LONGEST:g}")
+        return twist
+
+    def _sweep(self, twist: Array) -> float:
         self.spatial_pose, share = self.world.sweep(self.spatial_pose, twist)
-        self.executed = share * control
         return share
 
     def sense(self) -> Array:
