@@ -45,6 +45,8 @@ class Table:
         self._index = {name: k for k, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
         self._comma: str | None = None
+        #: The rows that the first reading found. A live log grows between two passes over it.
+        self._length: int | None = None
         self._comma_is_decimal = self._delimiter != ","
 
     def first_text(self, name: str) -> str:
@@ -62,7 +64,7 @@ class Table:
         if twice := self._repeated.intersection(names):
             raise InputError(f"the header has the column {min(twice)!r} more than once")
         columns = [self._index[name] for name in names]
-        rows, blocks = self._data_rows(), []
+        rows, blocks = islice(self._data_rows(), self._length), []
         while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // len(self.names))):
             try:
                 cells = [float(row[k] or "nan") for _, row in batch for k in columns]
@@ -73,12 +75,13 @@ class Table:
             raise InputError("there is no whole row below the header")
         if self._comma:
             self._check_commas(columns)
+        self._length = sum(map(len, blocks))
         return np.concatenate(blocks)
 
     def texts(self, names: Sequence[str]) -> list[tuple[str, ...]]:
         """The cells of each named column."""
         columns = [self._index[name] for name in names]
-        rows = ([row[k] for k in columns] for _, row in self._data_rows())
+        rows = ([row[k] for k in columns] for _, row in islice(self._data_rows(), self._length))
         return list(zip(*rows, strict=True)) if names else []
 
     def _rows(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:

@@ -50,9 +50,8 @@ class Tally:
         self._counts = np.zeros((0, 0, 2), np.int32)
         self._low = np.zeros(2, int)
 
-    def add(self, poses: Array, points: Array, sink: float = 0.0) -> "Tally":
+    def add(self, poses: Array, points: Array) -> "Tally":
         """Scans from these poses of the scanner: complex points, NaN where there is no return."""
-        points = points + sink * self.resolution * np.exp(1j * np.angle(points))
         ends = as_xy(carried(poses, points)) / self.resolution
         origins = poses[:, :2] / self.resolution
         spots = np.vstack([origins, np.fmin.reduce(ends, axis=1), np.fmax.reduce(ends, axis=1)])
@@ -99,11 +98,18 @@ def _trace(origins: Array, ends: Array, counts: Array) -> None:
             if not math.isfinite(dx):
                 continue
             steps = int(max(abs(dx), abs(dy))) + 1
-            for step in range(steps - 1):
+            for step in range(steps):
                 row, column = int(y + dy * step / steps), int(x + dx * step / steps)
                 if latest[row, column] != scan:
                     latest[row, column] = scan
                     counts[row, column, 1] += 1
+
+
+def sunk(points: Array, elements: Array, resolution: float) -> Array:
+    """A scan's points for a ``Tally``. The last column of its surface elements is the beam."""
+    points = points.copy()
+    points[elements[:, -1].astype(int)] -= SINK * resolution * heading(elements)
+    return points
 
 
 def placed_walls(pose: Array, elements: Array) -> Array:

@@ -10,13 +10,15 @@ from sm_bootstrap.navigation.planar import heading, place
 from sm_bootstrap.navigation.routes import MARGIN, Ground
 
 #: Metres and radians: near enough to the goal.
-_ARRIVED, _ALIGNED = 0.015, 0.04
+_ARRIVED, _ALIGNED = 0.015, 0.06
 #: Radians off the way: from the first the robot slows down, and from the second it only turns.
 _VEERING, _ASTRAY = 0.35, 0.9
 #: The least that it looks ahead in metres, and how far in seconds at its top speed.
 _NEAR, _FAR = 0.12, 1.6
 #: The share of its acceleration that it counts on for braking.
-_BRAKING = 0.6
+_BRAKING = 0.8
+#: It allows for this many times its delay, and ends a move at no less than this share of top speed.
+_CAUTION, _CREEP = 1.2, 0.12
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,17 @@ class Follower:
         )
         if self._there:
             angle = 0.0 if self._facing is None else float(np.angle(self._facing / ahead))
-            return None if abs(angle) < _ALIGNED else (0.0, self._turning(angle))
+            rate = max(abs(self._turning(angle)), _CREEP * limits.turn_rate)
+            return None if abs(angle) < _ALIGNED else (0.0, math.copysign(rate, angle))
 
         aim = (self._aim(here) - here) / ahead
         angle = float(np.angle(aim))
-        room = min(max(self.remaining, abs(goal)), self._room((obstacles - here) / ahead))
-        speed = min(limits.speed, self._stoppable(room, limits.acceleration))
+        room = self._room((obstacles - here) / ahead)
+        speed = max(
+            self._stoppable(max(self.remaining, abs(goal)), limits.acceleration),
+            _CREEP * limits.speed,
+        )
+        speed = min(speed, limits.speed, self._stoppable(room, limits.acceleration))
         speed *= float(np.interp(abs(angle), [_VEERING, _ASTRAY], [1, 0]))
         curvature = 2 * math.sin(angle) / abs(aim)
         speed = min(speed, limits.turn_rate / max(abs(curvature), 1e-9))
@@ -93,7 +100,7 @@ class Follower:
         return math.copysign(min(self._limits.turn_rate, rate), angle)
 
     def _stoppable(self, distance: float, acceleration: float) -> float:
-        """The ``v`` of ``v t + v² / 2a = distance``. Twice the delay as ``t`` ends swings."""
+        """The ``v`` of ``v t + v² / 2a = distance``. Here ``t`` is the time to react."""
         braking = _BRAKING * acceleration
-        lost = braking * 2 * self._limits.delay
+        lost = braking * _CAUTION * self._limits.delay
         return math.sqrt(lost**2 + 2 * braking * distance) - lost

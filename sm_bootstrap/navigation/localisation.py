@@ -20,6 +20,8 @@ _FRESH = 0.15
 _AGREED, _PROOF = 0.9, 8.0
 #: It is lost when samples have spoken against them by this many nats since they last did well.
 _DOUBT = 15.0
+#: The spread of a pose that is given roughly, in natural units.
+_ROUGHLY = 0.15
 
 
 class Localiser:
@@ -35,13 +37,18 @@ class Localiser:
         self.confidence = 0.0
         self.reset(start)
 
-    def reset(self, start: ArrayLike | None = None) -> None:
-        """Forget where the robot is, or take it to be at ``start``."""
+    def reset(self, start: ArrayLike | None = None, roughly: bool = False) -> None:
+        """Forget where the robot is, or take it to be at ``start``, or ``roughly`` there."""
         chart = self.map
         if start is None:
             poses = scattered(chart.group, chart.natural(chart.poses), _SEARCHING, self._rng)
         else:
             poses = np.tile(chart.natural(checked_poses(chart.group, start)), (_FOLLOWING, 1))
+        if roughly:
+            poses = chart.group.compose(
+                poses,
+                chart.group.exp(self._rng.normal(0, _ROUGHLY, (len(poses), chart.group.dimension))),
+            )
         self._particles = Particles(chart.group, poses, self._rng)
         self._support = 0.0 if start is None else _PROOF
         self._doubt, self._idle = 0.0, np.full(len(chart.kernels), _FRESH)
@@ -85,6 +92,17 @@ class Localiser:
         """The root mean square distance of the particles from their mean."""
         positions = self.map.group.position(self._particles.poses)
         return self.map.length * float(np.sqrt(positions.var(axis=0).sum()))
+
+    @property
+    def covariance(self) -> Array:
+        """Of the particles' shifts and turns from ``pose``, on the map's axes."""
+        group, poses = (
+            self.map.group,
+            rescaled(self.map.group, self._particles.poses, self.map.length),
+        )
+        turn = self.pose * (np.arange(group.width) >= group.space)
+        errors = group.transport(turn, group.log(group.between(self.pose, poses)))
+        return errors.T @ errors / len(errors)
 
     @cached_property
     def _rough(self) -> Memo:

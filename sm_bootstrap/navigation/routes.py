@@ -12,7 +12,7 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.navigation.occupancy import FREE, OCCUPIED, UNKNOWN, Grid
 
 #: Metres: the least gap that a route leaves, and the gap beyond which more is worth nothing.
-MARGIN, _COMFORT = 0.05, 0.3
+MARGIN, _COMFORT = 0.05, 0.25
 #: What a metre costs beyond its length where the gap is least.
 _SQUEEZE = 3.0
 #: Knights' moves keep a route within 3% of the straight line.

@@ -19,6 +19,8 @@ from sm_bootstrap.ros import messages
 
 _GREY, _BLUE = (0.6, 0.6, 0.6, 0.3), (0.25, 0.6, 1.0, 0.9)
 _STONE, _GREEN, _WHITE = (0.75, 0.75, 0.72, 1.0), (0.2, 0.9, 0.4, 1.0), (1.0, 1.0, 1.0, 1.0)
+#: Metres. A map that is known to be smaller is still seen together with its room.
+_ROOM = 2.0
 
 
 class Sketch:
@@ -27,7 +29,7 @@ class Sketch:
     def __init__(self, header: Header, model: Model, chain: Chain, poses: Array) -> None:
         self._header, self._model, self._chain, self._poses = header, model, chain, poses
         self._points = self._located(poses)
-        self._unit = extent(self._points) / 100
+        self._unit = max(extent(self._points), _ROOM * (model.scale != "assumed")) / 100
         self.markers = MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL)])
 
     def add_chain(self, channel: int | None) -> None:

@@ -12,12 +12,14 @@ from visualization_msgs.msg import MarkerArray
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
-from sm_bootstrap.navigation.correction import correct
 from sm_bootstrap.report.folds import clearest_channel, face_value
 from sm_bootstrap.ros.drawing import Sketch
 from sm_bootstrap.ros.saving import last_segment
+from sm_bootstrap.slam.charting import corrected
 
 _FRAMES = 12
+#: Two matrices that differ by less than this share draw much the same picture.
+_SAME = 0.02
 
 
 class Folding:
@@ -63,6 +65,20 @@ class Folding:
             sketch.add_places(places)
         return sketch.markers
 
+    def is_in_frame(self, model: Model, began: float) -> bool:
+        """Whether it has the origin, unit and axes of a map that a model made from a time on."""
+        shown, times = self._model, self._chain.times
+        if (
+            not shown
+            or times is None
+            or times[0] != began
+            or shown.matrix.shape != model.matrix.shape
+        ):
+            return False
+        return bool(
+            np.linalg.norm(shown.matrix - model.matrix) < _SAME * np.linalg.norm(model.matrix)
+        )
+
     def _read(self) -> Chain:
         if (size := self._log.stat().st_size) != self._size:
             start, self._chain = last_segment(self._log)
@@ -83,7 +99,7 @@ class Folding:
         """Rows that came after the correction hang on its end."""
         group = model.parent
         if self._corrected is None or len(chain) > 1.5 * len(self._corrected):
-            self._corrected = correct(chain, group, model.matrix, model.drive(chain)).poses
+            self._corrected = corrected(chain, model).poses
         last = len(self._corrected) - 1
         later = group.between(reckoned[last], reckoned[last + 1 :])
         return np.vstack([self._corrected, group.compose(self._corrected[last], later)])

@@ -72,6 +72,7 @@ def _actions(graph: Graph, environment: Mapping[str, str], rviz: bool) -> list[A
             Node(package="sm_bootstrap", executable=node, parameters=parameters, **shared, **ending)
         )
     if rviz:
-        layout = ["-d", str(shared_file("config/sm_bootstrap.rviz"))]
+        name = "sm_bootstrap" if "world" in graph.nodes else "robot"
+        layout = ["-d", str(shared_file(f"config/{name}.rviz"))]
         actions.append(Node(package="rviz2", executable="rviz2", arguments=layout, **shared))
     return actions

@@ -30,10 +30,14 @@ class MapView:
         self._folding: Any = None
         self._drawn: object = None
         self._due = 0.0
+        #: The frame and file of the pilot's map, and the file, model and origin of the last save.
+        self._claim = "", ""
+        self._last_save: tuple[str, Model, float] | None = None
         self._markers = node.create_publisher(MarkerArray, "~/markers", LATCHED)
         self._saved = node.create_publisher(String, "~/map", LATCHED)
         watch_model(node, "bootstrap/model", lambda model: setattr(self, "_model", model))
         node.listen(String, "babbler/places", json.loads, self._on_places, LATCHED)
+        node.create_subscription(Marker, "pilot/anchors", self._on_claim, LATCHED)
         node.every(0.1, self._draw)
 
     def show_log(self, log: Path) -> None:
@@ -54,11 +58,22 @@ class MapView:
 
             return write_map(log, model, path) | {"simulation": settings.simulation}
 
-        self._saved.publish(String(data=json.dumps(await self._node.result_of(build))))
+        saved = await self._node.result_of(build)
+        self._last_save = saved["path"], model, saved["began"]
+        self._saved.publish(String(data=json.dumps(saved)))
         return f"The map is {path}."
 
     def _on_places(self, places: dict[str, Any]) -> None:
         self._places = places
+
+    def _on_claim(self, anchors: Marker) -> None:
+        self._claim, self._drawn = (anchors.header.frame_id, anchors.text), None
+
+    def _frame_for(self, folding: Any) -> str:
+        """One frame has one meaning, and that of the pilot's map comes first."""
+        frame, save = self._node.settings.map_frame, self._last_save
+        same = save and save[0] == self._claim[1] and folding.is_in_frame(*save[1:])
+        return frame if same or self._claim[0] != frame else f"{frame}_draft"
 
     def _draw(self) -> None:
         watched = self._markers.get_subscription_count() and self._log.is_file()
@@ -91,6 +106,8 @@ class MapView:
             self._due = time.monotonic() + (0 if ours.changing else _REST * cost)
             if log == self._log:
                 self._folding, self._drawn = ours, content
+                for marker in markers.markers:
+                    marker.header.frame_id = self._frame_for(ours)
                 self._markers.publish(markers)
 
         self._due = float("inf")

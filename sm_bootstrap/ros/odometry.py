@@ -1,13 +1,14 @@
 """The pilot's odometry, from the driver's feedback."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Transform, TransformStamped
 from nav_msgs.msg import Odometry
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from transforms3d.quaternions import mat2quat
 
 from sm_bootstrap.bootstrap.model import Model
@@ -23,16 +24,30 @@ from sm_bootstrap.ros.taps import Taps
 
 #: Real seconds of listening to TF before anything is added to it.
 _LISTENING = 2.0
+_EVERY_LINK = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class TfOutput:
-    def __init__(self, node: BaseNode[PilotSettings]) -> None:
-        self.link = link = OdometryLink(node.settings.odom_frame, node.settings.base_frame)
+    """One link of TF. ``listener`` hears all of TF too."""
+
+    def __init__(
+        self,
+        node: BaseNode,
+        parent: str,
+        child: str,
+        listener: Callable[[Any, bool], None] | None = None,
+    ) -> None:
+        self.link = OdometryLink(parent, child)
         kind, self._born = messages.TFMessage, time.monotonic()
+
+        def hear(static: bool, message: Any) -> None:
+            self.link.hear(message, static)
+            if listener:
+                listener(message, static)
+
         # Best effort hears every publisher.
-        sensor_data = qos_profile_sensor_data
-        node.create_subscription(kind, "/tf", partial(link.hear, static=False), sensor_data)
-        node.create_subscription(kind, "/tf_static", partial(link.hear, static=True), STATIC)
+        node.create_subscription(kind, "/tf", partial(hear, False), _EVERY_LINK)
+        node.create_subscription(kind, "/tf_static", partial(hear, True), STATIC)
         self._publisher = node.create_publisher(kind, "/tf", 100)
         # Loading compiled code would otherwise hold up a drive.
         SE3.compose(*np.array([SE3.identity] * 2))
@@ -62,7 +77,11 @@ class OdometryOutput:
         self._assembler = make_assembler(settings, sensors=False)
         self._time = -np.inf
         self._odom = node.create_publisher(Odometry, settings.odom, 10)
-        self._tf = TfOutput(node) if settings.publish_tf else None
+        self._tf = (
+            TfOutput(node, settings.odom_frame, settings.base_frame)
+            if settings.publish_tf
+            else None
+        )
         Taps(node, settings.inputs, self._on_feedback)
 
     def use(self, model: Model | None) -> None:

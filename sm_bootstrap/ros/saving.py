@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.chain import Chain, Readings, join
 from sm_bootstrap.errors import InputError
@@ -62,30 +64,33 @@ def _scanned_as(chain: Chain, latest: Chain, label: str) -> Chain:
 
 
 def write_map(log: Path, model: Model, path: Path) -> dict[str, Any]:
-    """Save a map of every segment in which the robot moved, led by the latest.
+    """Save a map of every segment in which the robot moved, led by the latest's part of it.
 
-    Gives its path, and the robot's last pose, if that is on the leading map, and its time.
+    A floor plan in metres is also saved for Nav2. Gives the map's path and the time of its origin,
+    and the robot's last pose, if that is on the leading part, and its time.
     """
     # Imported here, because the bootstrap node only reads logs.
-    from sm_bootstrap.navigation.correction import correct
     from sm_bootstrap.navigation.map_file import save_map
-    from sm_bootstrap.navigation.maps import build_map
+    from sm_bootstrap.navigation.maps import mapped_frames
+    from sm_bootstrap.navigation.nav2 import save_nav2_map
+    from sm_bootstrap.slam.charting import map_log
 
     whole = whole_log(log)
-    if whole.input_names != model.inputs or whole.times is None:
+    if whole.input_names != model.logged_inputs or whole.times is None:
         raise InputError("the model is of another robot than the log")
-    charts, pose = [], None
-    for rows in whole.segments:
-        chain, pose = whole.between(rows.start, rows.stop), None
-        chain = replace(chain, inputs=model.drive(chain))
-        if (chain.steps @ model.matrix.T).any():
-            correction = correct(chain, model.parent, model.matrix)
-            charts.append(build_map(chain, model.parent, model.matrix, correction))
-            pose = correction.poses[-1].tolist()
-    if not charts:
-        raise InputError("a map needs a robot that has moved")
-    save_map(replace(charts[-1], others=tuple(charts[:-1])), path)
-    return {"path": str(path), "pose": pose, "time": whole.times[-1]}
+    chart, correction = map_log(whole, model)
+    parts = dict(zip(mapped_frames(correction), (chart, *chart.others), strict=True))
+    frame = correction.frames[np.isin(correction.frames, list(parts))][-1]
+    # A mirror image of the room is no frame that other nodes could use.
+    metric = chart.metric and model.mirror != "assumed"
+    others = tuple(replace(part, others=()) for f, part in parts.items() if f != frame)
+    chart = replace(parts[frame], others=others, metric=metric)
+    save_map(chart, path)
+    if metric and chart.group.space == 2:
+        save_nav2_map(chart.grid(), path.with_suffix(".yaml"))
+    pose = correction.poses[-1].tolist() if correction.frames[-1] == frame else None
+    began = whole.times[np.argmax(correction.frames == frame)]
+    return {"path": str(path), "began": began, "pose": pose, "time": whole.times[-1]}
 
 
 def last_segment(log: Path) -> tuple[int, Chain]:

@@ -173,7 +173,7 @@ class MapperSettings(Wiring):
         False, "A step that executes only part of its command was blocked. Not for real motors."
     )
     correct: bool = parameter(True, "Correct the map's drift once there is a model.", live=True)
-    map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")
+    map_frame: str = parameter("sensorimotor_map", "The frame of the markers.")
 
 
 @dataclass
@@ -199,6 +199,10 @@ class BootstrapSettings(Shared):
     period: float = parameter(
         30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6, live=True
     )
+    explore: bool = parameter(
+        False,
+        "Once babbling has reached the precision, leave the spot and map all that is in reach.",
+    )
 
 
 @dataclass
@@ -223,7 +227,11 @@ class PilotSettings(Wiring):
         0.05, "The change of gain at which the calibration no longer holds.", 0.001, 1
     )
     settle: float = parameter(0.5, "Seconds of rest after a step; above the driver's lag.", 0, 10)
-    map_frame: str = parameter("sensorimotor_map", "The frame of the map and of goals.")
+    map_frame: str = parameter("sensorimotor_map", "The frame of a map that is not in metres.")
+    global_frame: str = parameter("map", "The frame of a real robot's map in metres.")
+    publish_map_tf: bool = parameter(
+        True, "Publish global_frame to odom_frame, if nobody else does."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,12 +12,12 @@ from sm_bootstrap.groups import SE2
 from sm_bootstrap.navigation.exploration import Frontiers, Lookout
 from sm_bootstrap.navigation.floor import (
     RESOLUTION,
-    SINK,
     Floor,
     Lidar,
     Tally,
     merged_walls,
     placed_walls,
+    sunk,
 )
 from sm_bootstrap.navigation.following import Follower, Limits
 from sm_bootstrap.navigation.navigator import State
@@ -82,6 +82,8 @@ class Driver:
             self.state, self.reason = "failed", "the robot lost its place on the map"
             return None
         pose, obstacles = self.localiser.pose, self.localiser.obstacles
+        # What lies inside the robot's rim is its own body.
+        obstacles = obstacles[np.abs(obstacles - place(pose)) > self.limits.radius]
         if self._follower.remaining < self._progress[0] - _PROGRESS:
             self._progress = self._follower.remaining, self._now
         if self._now - self._progress[1] > _PATIENCE + 2 * np.pi / self.limits.turn_rate:
@@ -146,7 +148,8 @@ class Explorer(Driver):
         walls = np.vstack([floor.walls, placed_walls(pose, view.clouds.elements(0))])
         weights = np.r_[self._weights, np.ones(len(walls) - len(self._weights))]
         walls, self._weights = merged_walls(walls, RESOLUTION, weights)
-        grid = self._tally.add(pose[None], view.points[None], SINK).grid()
+        points = sunk(view.points, view.clouds.elements(0), RESOLUTION)
+        grid = self._tally.add(pose[None], points[None]).grid()
         localiser.use(replace(floor, grid=grid, walls=walls))
         self._stale = True
 

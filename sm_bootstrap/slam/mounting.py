@@ -70,7 +70,7 @@ def mounted_scanner(timeline: Timeline, model: Model, twists: Array) -> Mounted 
     scale, mount = _hand_eye(moves, seen, held)
     for axis, stated in enumerate((fit.mount[0], fit.mount[1], fit.mount[5]) if fit.mount else ()):
         mount[axis] = mount[axis] if stated is None else stated
-    return Mounted(Lidar(scanner, from_xyyaw(mount), delay), rows, times, scale)
+    return Mounted(Lidar(scanner, from_xyyaw(mount), delay - model.lag), rows, times, scale)
 
 
 def _scanner(chain: Chain, name: str, fit: SensorFit) -> Scanner | None:

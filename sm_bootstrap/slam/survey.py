@@ -11,7 +11,15 @@ from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array, Progress, silent, small_algebra
 from sm_bootstrap.groups import SE2
-from sm_bootstrap.navigation.floor import SINK, Floor, Lidar, Tally, merged_walls, placed_walls
+from sm_bootstrap.navigation.floor import (
+    SINK,
+    Floor,
+    Lidar,
+    Tally,
+    merged_walls,
+    placed_walls,
+    sunk,
+)
 from sm_bootstrap.navigation.occupancy import OCCUPIED
 from sm_bootstrap.navigation.odometry import blended, rescaled
 from sm_bootstrap.navigation.planar import as_xy, from_xyyaw, heading, place
@@ -49,12 +57,10 @@ class Survey:
         keys, unit = np.flatnonzero(self.frames[self.keyframes.rows] == frame), self.unit
         if not self.keyframes.clouds.counts[keys].any():
             return None
-        grid = (
-            Tally(resolution).add(self.views[keys], unit * self.keyframes.points[keys], SINK).grid()
-        )
-        elements = (
-            rescaled(SE2, self.keyframes.clouds.elements(key), unit) for key in keys.tolist()
-        )
+        elements = [rescaled(SE2, self.keyframes.clouds.elements(k), unit) for k in keys.tolist()]
+        scans = zip(unit * self.keyframes.points[keys], elements, strict=True)
+        points = np.array([sunk(*scan, resolution) for scan in scans])
+        grid = Tally(resolution).add(self.views[keys], points).grid()
         walls = np.vstack(list(map(placed_walls, self.views[keys], elements)))
         walls = merged_walls(walls, resolution)[0]
         behind = place(walls) - SINK * resolution * heading(walls)

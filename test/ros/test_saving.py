@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sm_bootstrap import Model, simulate
-from sm_bootstrap.chain import join
 from sm_bootstrap.logs.journal import Journal
+from sm_bootstrap.logs.table import Table
+from sm_bootstrap.logs.tidy import with_scan_sensors
 from sm_bootstrap.navigation.map_file import load_map
-from sm_bootstrap.navigation.maps import build_map
 from sm_bootstrap.ros import saving
 
 
@@ -43,9 +43,24 @@ def test_a_saved_map_holds_every_segment(tmp_path):
     pieces = [run.chain.between(*rows) for rows in [(0, 20), (20, 22), (22, 23), (23, 31)]]
     saved = saving.write_map(journal(tmp_path, *pieces), model, tmp_path / "map.json")
     chart = load_map(saved["path"])
+    assert len(chart.others) == 2 and saved["began"] == pieces[3].times[0]
     for part, piece in zip((*chart.others, chart), (*pieces[:2], pieces[3]), strict=True):
-        alone = build_map(piece, run.group, run.matrix)
-        np.testing.assert_allclose(part.poses, alone.poses, atol=1e-9)
+        np.testing.assert_allclose(part.poses, model.trajectory(piece), atol=1e-9)
     np.testing.assert_allclose(saved["pose"], model.trajectory(pieces[3])[-1])
-    together = build_map(join(pieces), run.group, run.matrix)
-    assert len(together.others) == 2 and len(together.poses) == len(chart.others[0].poses)
+    assert not (tmp_path / "map.yaml").exists()
+
+
+def test_a_log_may_grow_while_it_is_read(tmp_path, monkeypatch):
+    chain, log = simulate(steps=9, sensors=["lidar"]).chain, Journal(tmp_path / "log1.csv")
+    chain = with_scan_sensors(chain)
+    log.append(chain.between(0, 6), starts_segment=True)
+    texts = Table.texts
+
+    def after_more_rows(*arguments):
+        log.append(chain.between(6, 10), starts_segment=False)
+        return texts(*arguments)
+
+    monkeypatch.setattr(Table, "texts", after_more_rows)
+    read = saving.whole_log(log.path)
+    log.close()
+    assert len(read) == 6 and read.sensors[0].readings.rows.max() == 5

@@ -12,7 +12,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.logs.topics.frames import Frames
 from sm_bootstrap.ros.control import mounts
 from sm_bootstrap.ros.control.rangefinder import TOLERANCE, Rangefinder
-from sm_bootstrap.ros.control.sweep import Outline, Placement, Sweep
+from sm_bootstrap.ros.control.sweep import STOPPING, Outline, Placement, Sweep
 
 #: Seconds for which a base may still move after its last command.
 COASTING = 0.5
@@ -32,6 +32,7 @@ class Course:
     current: Array
     #: As in a request.
     lidar: list[float] | None = None
+    planned: bool = False
 
 
 @dataclass
@@ -74,6 +75,11 @@ class Guard:
         self._moved_at = -math.inf
         self._blocked_at: float | None = None
         self._threshold = distance
+
+    @property
+    def radius(self) -> float:
+        """Of the robot, as far as the guard knows or assumes it."""
+        return self._outline.extent if self._outline else max(self.distance - STOPPING, 0.0)
 
     @property
     def clearance(self) -> float:
@@ -119,10 +125,10 @@ class Guard:
         self.reason = ""
         if verdict != "go":
             self.reason = self._why(nearest, course) if wanted.any() else ""
-        elif course and (reason := _in_the_way(sweeps, course.wanted)):
+        elif course and (reason := _in_the_way(sweeps, course.wanted, course.planned)):
             hint = "" if self._outline else "; robot_radius or footprint may let it pass"
             self.reason, verdict = reason + hint, "blocked"
-        elif course and _in_the_way(sweeps, course.current):
+        elif course and _in_the_way(sweeps, course.current, course.planned):
             verdict = "wait"
         return verdict
 
@@ -184,9 +190,9 @@ class Guard:
         return float(wanted @ self._barred / np.linalg.norm(wanted))
 
 
-def _in_the_way(sweeps: Sequence[tuple[_Sensor, list[Sweep]]], twist: Array) -> str:
+def _in_the_way(sweeps: Sequence[tuple[_Sensor, list[Sweep]]], twist: Array, planned: bool) -> str:
     for sensor, placed in sweeps:
         for sweep in placed:
-            if obstacle := sweep.obstacle(twist):
+            if obstacle := sweep.obstacle(twist, planned):
                 return f"{sensor.name} sees {obstacle}"
     return ""

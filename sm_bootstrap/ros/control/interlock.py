@@ -143,6 +143,7 @@ class Interlock:
             velocity=ahead.tolist(),
             blocked=self._blocked,
             holding=self.holding,
+            radius=self.guard.radius,
         )
         self._sent, self._blocked = np.zeros(len(self.motors)), False
         return state
@@ -157,4 +158,9 @@ class Interlock:
         if not (self._request and self._request.matrix):
             return None
         matrix = np.array(self._request.matrix)
-        return Course(matrix @ self._wanted, matrix @ self.velocity, self._request.lidar)
+        return Course(
+            matrix @ self._wanted,
+            matrix @ self.velocity,
+            self._request.lidar,
+            self._request.planned,
+        )

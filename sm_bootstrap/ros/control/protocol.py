@@ -47,6 +47,8 @@ class GateState:
     blocked: bool
     #: Why the source that drives is held still for now, if so.
     holding: str = ""
+    #: Metres: the circle round the robot that the guard keeps free, less its margin; 0 is unknown.
+    radius: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Request:
     matrix: list[list[float]] | None = None
     #: The lidar's ``x y yaw`` by that calibration, then 1 if it is upright, -1 if not, or else 0.
     lidar: list[float] | None = None
+    #: Whether the source follows a route round what it sees, and brakes in time for its end.
+    planned: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.ros.control.rangefinder import BEAMS, TOLERANCE, Rangefinder
 
 #: Metres that the outline is carried ahead at the least, and seconds of driving if that is more.
-_STOPPING, _LOOK_AHEAD = 0.1, 0.7
+STOPPING, _LOOK_AHEAD = 0.1, 0.7
 _POSES = np.linspace(0.2, 1, 5)[:, None]
 _SIDES = (
     "ahead",
@@ -72,23 +72,27 @@ class Sweep:
         self._origin, self._beams = place.origin, BEAMS.real * place.x + BEAMS.imag * place.y
         self._outline = outline or Outline((place.origin,))
         self._centre = np.mean(self._outline.corners)
-        self._margin = TOLERANCE if outline else max(finder.distance - _STOPPING, TOLERANCE)
+        self._margin = TOLERANCE if outline else max(finder.distance - STOPPING, TOLERANCE)
         self._extent = self._outline.extent + self._margin
-        self._reach = max(_STOPPING, finder.distance - self._extent)
+        self._reach = max(STOPPING, finder.distance - self._extent)
         self._seen: Array | None = None
         #: On each side of the robot, the least gap that was seen, and the least that is allowed.
         self._nearest = np.full(len(_SIDES), np.inf)
         self._floor = np.full(len(_SIDES), self._margin)
 
-    def obstacle(self, twist: Array) -> str:
-        """What is in the way of the body velocity ``vx vy wz``, if anything."""
+    def obstacle(self, twist: Array, planned: bool = False) -> str:
+        """What is in the way of the body velocity ``vx vy wz``, if anything.
+
+        A ``planned`` motion needs room only for its speed, so that it can end close to a wall.
+        """
         if self._seen is not self._finder.seen:
             self._look()
         travel, turn = complex(*twist[:2]), float(twist[2])
         if not (speed := abs(travel) + abs(turn) * self._extent):
             return ""
         # A turn on the spot stops in less time than the edge of a fast robot needs.
-        reach = max(self._reach, _LOOK_AHEAD * (abs(travel) + abs(turn) * self._outline.extent))
+        least = _SLACK if planned else self._reach
+        reach = max(least, _LOOK_AHEAD * (abs(travel) + abs(turn) * self._outline.extent))
         near = self._gaps < self._margin + reach
         points, gaps = self._points[near], self._gaps[near]
         times = _POSES * reach / speed

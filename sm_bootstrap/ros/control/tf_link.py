@@ -1,4 +1,4 @@
-"""The one link that the pilot may add to TF, in which every frame has a single parent."""
+"""A link that the pilot may add to TF, in which every frame has a single parent."""
 
 from collections import deque
 from typing import Any

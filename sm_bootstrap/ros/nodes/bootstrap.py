@@ -73,6 +73,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._recent_out = self.create_publisher(String, "~/recent", LATCHED)
         self._progress_out = self.create_publisher(String, "~/progress", LATCHED)
         self._stop_babbler = self.create_client(Trigger, "babbler/stop")
+        self._explore = self.create_client(Trigger, "pilot/explore")
         self.create_subscription(String, "mapper/log", self._on_log, LATCHED)
         self._gate: GateWatch | None = None
         self.every(0.2, self._watch_gate)
@@ -179,8 +180,15 @@ class Bootstrap(BaseNode[BootstrapSettings]):
                 self.get_logger().info(f"{model.verdict}, to {error:.2%}.{self._save(model)}")
                 if model.verdict == "determined" and error <= self.settings.precision:
                     self._driven, self._source = 0.0, ""
-                    self._stop_babbler.call_async(Trigger.Request())
+                    self._end_babbling()
         self._end(job)
+
+    def _end_babbling(self) -> None:
+        stopped = self._stop_babbler.call_async(Trigger.Request())
+        # A robot that was stopped while this search ran must stay so.
+        state = self._gate.state if self._gate and self._gate.alive else None
+        if self.settings.explore and state and state.source == "babbler":
+            stopped.add_done_callback(lambda _: self._explore.call_async(Trigger.Request()))
 
     def _publish(self, model: Model) -> None:
         self._model = model

@@ -49,7 +49,7 @@ class Pilot(BaseNode[PilotSettings]):
         self._odometry: OdometryOutput | None = None
         self._throttle = helm.Throttle(settings.cmd_vel_timeout)
         self._link = GateLink(self, self._on_state, self._on_end)
-        self._goals = Goals(self, self._link)
+        self._goals = Goals(self, self._link, lambda: self._calibration)
         if not settings.calibration:
             watch_model(self, "bootstrap/model", self._on_model)
         watch_model(self, "bootstrap/recent", self._on_recent)
@@ -61,8 +61,9 @@ class Pilot(BaseNode[PilotSettings]):
         self.every(0.2, self._review)
 
     def status(self) -> Status:
-        goal = "on the way" if self._goals.walker.walking else self._goals.outcome
+        goal = "on the way" if self._goals.under_way else self._goals.outcome
         values = {"map": self._goals.map_file, "goal": goal, "goals": self._goals.accepted}
+        values["place"] = self._goals.localisation.state
         if self._refusal:
             level = ERROR if self._mismatch else WARN
             return Status(level, f"no cmd_vel and no odom: {self._refusal}", values)
@@ -111,7 +112,7 @@ class Pilot(BaseNode[PilotSettings]):
                 self._adopt(calibration, self.settings.input_names(state.motors))
         except InputError as refusal:
             self._refusal = str(refusal)
-        if self._refusal and not self._goals.walker.walking:
+        if self._refusal and not self._goals.under_way:
             self._link.end(self._refusal)
         if self._odometry:
             self._odometry.use(self._model)
@@ -168,7 +169,7 @@ class Pilot(BaseNode[PilotSettings]):
             refusal = refusal or "it was flowing before the pilot started"
         if not np.isfinite(twist).all():
             refusal = "it is not finite"
-        if self._goals.walker.walking:
+        if self._goals.under_way:
             refusal = "the pilot is driving to a goal"
         if refusal:
             self._throttle.interrupt(now)
@@ -182,7 +183,7 @@ class Pilot(BaseNode[PilotSettings]):
         # While the pilot was held up cmd_vel only seemed to pause, and that must start nothing.
         listening = self._last_state - before < _HELD_UP
         twist = self._throttle.twist(self.now(), ready=listening and not state.problem)
-        if self._goals.walker.walking:
+        if self._goals.under_way:
             self._goals.on_state(state)
         elif twist is None or self._model is None or not (twist.any() or any(state.velocity)):
             self._link.end(_RELEASED)
@@ -192,7 +193,7 @@ class Pilot(BaseNode[PilotSettings]):
             self._link.drive(velocity, **self._geometry)
 
     def _on_end(self, reason: str) -> None:
-        if reason != _RELEASED and not self._goals.walker.walking:
+        if reason != _RELEASED and not self._goals.under_way:
             self._throttle.interrupt(self.now())
         self._goals.on_end(reason)
         self.publish_status()
