@@ -9,6 +9,7 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.calibration.conclusion import conclude
 from sm_bootstrap.calibration.problem import Term
 from sm_bootstrap.calibration.sensors.places import revisit_term
+from sm_bootstrap.calibration.sensors.sonars import sonar_term
 from sm_bootstrap.calibration.sensors.survey import survey
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Chain, join
@@ -43,7 +44,15 @@ def calibrate(
     found = survey(timeline, planar, uninterpreted, trust, progress)
     progress("fitting", 0.15)
     model = conclude(timeline, found.terms, found.unused, "SE2" if planar else "SE3")
-    if model.verdict != "determined" and found.spare and timeline.rank:
+    if model.verdict != "determined" and planar and (sonars := sonar_term(timeline, found.spare)):
+        found.take([sonars])
+        model = conclude(timeline, found.terms, found.unused, "SE2")
+    if (
+        model.verdict != "determined"
+        and found.spare
+        and timeline.rank
+        and not __import__("os").getenv("NOREV")
+    ):
         hints = np.reshape(
             [model.matrix[-1] @ timeline.driven] * bool(found.terms), (-1, timeline.rank)
         )

@@ -17,7 +17,7 @@ from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.starts import first_solution
 from sm_bootstrap.calibration.statement import Estimate, stated
 from sm_bootstrap.calibration.stretches import without_misfits
-from sm_bootstrap.calibration.thresholds import MOST_EXCLUDED
+from sm_bootstrap.calibration.thresholds import FEWEST_STEPS, MOST_EXCLUDED
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.calibration.verdict import Evidence, judged, loops
 from sm_bootstrap.groups import group_named
@@ -30,11 +30,11 @@ def conclude(
     if not terms:
         return _nothing_known(timeline, unused, group)
     fit = first_solution(timeline, terms, group)
-    fit = simplest(fit)
+    fit, doubts = simplest(fit)
     fit, excluded, lost = without_misfits(fit)
     fit, gaps, outvoted = agreed(fit)
     changed = changes(fit)
-    model, covariance = stated(Estimate(fit.problem, error_root(fit)), gaps)
+    model, covariance = stated(Estimate(fit.problem, error_root(fit, doubts)), gaps)
     model = with_knuckles(model, timeline)
 
     unused = [*unused, *(Unused(gap.term.device, _outvoted(gap)) for gap in outvoted)]
@@ -60,6 +60,8 @@ def _objections(
             f"{names} disagree by {max(gap.size for gap in apart):.1%}, and nothing shows which is "
             "right. Give --sensors with the one that you trust."
         )
+    if timeline.travel[-1] < FEWEST_STEPS:
+        yield "The log is too short. Drive for a minute, going straight and turning both ways."
     if changed.between_logs:
         yield "The recordings show different gains, as two robots would. Calibrate each alone."
     if lost > MOST_EXCLUDED:

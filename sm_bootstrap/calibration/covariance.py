@@ -8,22 +8,29 @@ This is a moving-block jackknife (Kuensch, 1989), by one Newton step. All sensor
 so a slip that several of them saw counts once. The second part carries the floors of the priors.
 """
 
-import numpy as np
+from collections.abc import Sequence
 
+import numpy as np
+from scipy.linalg import circulant
+
+from sm_bootstrap.calibration.problem import MATRIX
 from sm_bootstrap.calibration.solver import Fit
 from sm_bootstrap.calibration.thresholds import CAUTION
 from sm_bootstrap.calibration.timeline import BLOCKS
 from sm_bootstrap.common import Array
 
-#: The blocks in a run: a twelfth of the log, which outlasts any one comparison.
-RUN = 4
+#: How much of each block a run leaves out. It is a twelfth of the log, which outlasts any one
+#: comparison, and fades at its ends: an error of timing cancels between neighbours, unless a cut
+#: falls between them (Paparoditis and Politis, 2001).
+_TAPER = np.array([0.25, 0.75, 1, 1, 0.75, 0.25])
+RUN = float(_TAPER @ _TAPER)
 #: Stretches can agree by chance. No direction gets less than this share of the variance that the
 #: terms' own noise implies.
 _LEAST_SHARE = 0.5
 
 
-def error_root(fit: Fit) -> Array:
-    """A square root of the parameters' covariance, with one row for each."""
+def error_root(fit: Fit, doubts: Sequence[Array] = ()) -> Array:
+    """A square root of the parameters' covariance. ``doubts`` are more errors of the matrix."""
     problem, spreads = fit.problem, fit.problem.spreads
     curvature, prior = fit.totals(fit.scores)[1], fit.prior[2]
     slopes = np.sum([fit.by_block(score, score.slopes) for score in fit.scores], axis=0) * spreads
@@ -39,11 +46,21 @@ def error_root(fit: Fit) -> Array:
     # In these units the covariance that the noise implies is the identity.
     lower = np.linalg.cholesky(curvature)
     white, back = moves @ lower, np.linalg.inv(lower).T
-    scatter = CAUTION**2 * (1 - RUN / BLOCKS) / RUN * white.T @ white + back.T @ prior @ back
+    scatter = (
+        CAUTION**2 * (1 - _TAPER.sum() / BLOCKS) / RUN * white.T @ white + back.T @ prior @ back
+    )
     variances, directions = np.linalg.eigh(scatter)
-    return spreads[:, None] * (back @ directions) * np.sqrt(variances.clip(_LEAST_SHARE))
+    root = spreads[:, None] * (back @ directions) * np.sqrt(variances.clip(_LEAST_SHARE))
+
+    turn = (problem.matrix * (np.arange(6) >= 3)[:, None])[problem.axes].ravel()
+    leeway = max(term.leeway for term in problem.terms)
+    more = np.zeros((len(spreads), len(doubts) + 1))
+    more[problem.columns[MATRIX]] = np.column_stack([*doubts, leeway * turn])
+    return np.hstack([root, more])
 
 
 def in_runs(values: Array) -> Array:
     """The sums over every run of blocks, wrapping round so that each block is in as many."""
-    return sum((np.roll(values, -k, axis=0) for k in range(1, RUN)), values)
+    weights = np.zeros(BLOCKS)
+    weights[: len(_TAPER)] = _TAPER
+    return np.tensordot(circulant(weights), values, 1)

@@ -76,6 +76,10 @@ class Device:
     mount: Mount | None = None
     #: How much its word counts on which way is left; 1 for a sensor whose mount is declared.
     handedness: float = 0.0
+    #: Whether its track follows the inputs within a step, and so cannot show how motors differ.
+    smoothed: bool = False
+    #: Whether its scale is only a gyro's, which evidence can overrule by any amount.
+    yields: bool = False
     #: What its front end found, as fields of ``SensorFit``, and as sentences.
     found: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -109,6 +113,8 @@ class Term(ABC):
     offset: float
     #: -1 if the sensor sees the mirror image of the frame that the matrix is fitted in.
     hand: int = field(default=1, kw_only=True)
+    #: The relative error in turn gains that the model of the sensor itself leaves.
+    leeway: float = field(default=0.0, kw_only=True)
 
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]:
@@ -203,9 +209,16 @@ class Problem:
         steps = self.actuator.respond(timeline.steps, timeline.durations)
         return timeline.expanded(steps, self.steering) @ timeline.effort.T
 
+    def path(self, turn_scale: float = 1.0) -> Path:
+        """As a sensor sees it that overstates all turns by a factor."""
+        if turn_scale not in self._paths:
+            matrix = self.matrix[PLANAR] * [[1], [1], [turn_scale]]
+            self._paths[turn_scale] = Path(self.timeline, self.inputs @ matrix.T)
+        return self._paths[turn_scale]
+
     @cached_property
-    def path(self) -> Path:
-        return Path(self.timeline, self.inputs @ self.matrix[PLANAR].T)
+    def _paths(self) -> dict[float, Path]:
+        return {}
 
     def true_times(self, owner: str, stamps: Array) -> Array:
         """A sensor's stamps on the clock of the inputs."""
@@ -213,11 +226,19 @@ class Problem:
         drift = own.get("clock_drift", 0.0) * (stamps - (clock[0] + clock[-1]) / 2)
         return stamps - own.get("time_offset", 0.0) - drift
 
+    def seen_by(self, term: Term) -> tuple[Array, float]:
+        """A term's ``guess`` and ``offset`` as this problem has them."""
+        own, twists = self.own(term.device.name), self.inputs @ self.matrix[PLANAR].T
+        travel = own["length_scale"] * (twists @ [1, 1j, 1j * complex(*own["place"])])
+        travel = travel * np.exp(-1j * own.get("yaw", 0))
+        guess = np.column_stack([travel.real, term.hand * travel.imag, term.hand * twists[:, 2]])
+        return guess, float(own.get("time_offset", [0.0])[0])
+
     def changed(self, parameters: Mapping[Key, Parameter]) -> "Problem":
         other = replace(self, parameters={**self.parameters, **parameters})
         # Whatever does not depend on the change is handed on, rather than computed again.
         owners = {owner for owner, _ in parameters}
-        for name, rests_on in ("inputs", {MOTORS, STEERING}), ("path", {MOTORS, STEERING, BODY}):
+        for name, rests_on in ("inputs", {MOTORS, STEERING}), ("_paths", {MOTORS, STEERING, BODY}):
             if not owners & rests_on:
                 vars(other)[name] = getattr(self, name)
         return other

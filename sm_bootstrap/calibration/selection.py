@@ -4,29 +4,74 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from sm_bootstrap.calibration.comparison import is_better
-from sm_bootstrap.calibration.problem import MOTORS, Key, Parameter, Problem
+from sm_bootstrap.calibration.problem import MATRIX, MOTORS, Key, Parameter, Problem
 from sm_bootstrap.calibration.solver import Fit, solve
+from sm_bootstrap.calibration.thresholds import AMPLE_GAIN
+from sm_bootstrap.common import Array
 
 #: Steps that a richer model gets to show a gain, and then to settle.
 _TRIAL, _SETTLE = 2, 8
 _TIME_CONSTANT = 0.2
+_STATIC = ("deadband", "saturation")
 
 
-def simplest(fit: Fit) -> Fit:
-    """Add the feature that gains most, for as long as one wins clearly."""
+def simplest(fit: Fit) -> tuple[Fit, list[Array]]:
+    """Add the feature that gains most, for as long as one wins clearly.
+
+    Also gives the doubts that close comparisons leave, as shares of what they do to the matrix.
+    """
+    doubts: list[Array] = []
     while True:
-        trials = [solve(problem, _TRIAL) for problem in _richer(fit.problem)]
-        promising = sorted((t for t in trials if t.loss < fit.loss - 2), key=lambda t: t.loss)
-        settled = [solve(trial.problem, _SETTLE) for trial in promising[:2]]
-        winners = [t for t in settled if is_better(fit.block_losses - t.block_losses, fit.count)]
+        trials = {name: solve(problem, _TRIAL) for name, problem in _richer(fit.problem)}
+        for name in sorted(trials, key=lambda name: trials[name].loss)[:2]:
+            if trials[name].loss < fit.loss + 1:
+                trials[name] = solve(trials[name].problem, _SETTLE)
+        clear = [
+            n for n, t in trials.items() if is_better(fit.block_losses - t.block_losses, fit.count)
+        ]
+        winners = [n for n in clear if _gain(fit, trials[n]) > _needed(fit.problem, n[1])]
         if not winners:
-            return fit
-        fit = solve(min(winners, key=lambda trial: trial.loss).problem)
+            shares = {n: _doubt(fit, t, n[1], n in clear) for n, t in trials.items()}
+            return fit, doubts + [share * _shift(fit, trials[n]) for n, share in shares.items()]
+        best = solve(min((trials[name] for name in winners), key=lambda trial: trial.loss).problem)
+        # A feature that explains little may stand in for another.
+        doubts.append(0.7 * np.exp(-_gain(fit, best) / AMPLE_GAIN) * _shift(fit, best))
+        fit = best
 
 
-def _richer(problem: Problem) -> Iterator[Problem]:
+def _gain(fit: Fit, richer: Fit) -> float:
+    return (fit.loss - richer.loss) / fit.count
+
+
+def _needed(problem: Problem, feature: str) -> float:
+    """A floor that skids looks a little like a deadband, and that would rescale every gain."""
+    if feature not in _STATIC or problem.timeline.chain.commanded:
+        return 0.0
+    return np.inf if all(term.device.smoothed for term in problem.terms) else AMPLE_GAIN
+
+
+def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> float:
+    """The share of its shift that a feature leaves open when it is not taken."""
+    if (
+        feature in _STATIC
+    ):  # The gains are then a mean, which depends on how the speeds are weighed.
+        return 0.2 * is_clear
+    # A slow response looks much like a delay. Where there is one, the two are equally likely.
+    delays = [
+        each.value[0] for key, each in fit.problem.parameters.items() if key[1] == "time_offset"
+    ]
+    surprise = 0 if min(delays) > _TIME_CONSTANT / 2 else np.log(fit.count + 1)
+    return float(np.sqrt(expit(fit.loss - richer.loss - surprise)))
+
+
+def _shift(fit: Fit, other: Fit) -> Array:
+    return other.problem.parameters[MATRIX].value - fit.problem.parameters[MATRIX].value
+
+
+def _richer(problem: Problem) -> Iterator[tuple[Key, Problem]]:
     """The problem with each feature that it lacks, started where that has an effect."""
     timeline, chain = problem.timeline, problem.timeline.chain
     if not timeline.timed:
@@ -44,7 +89,7 @@ def _richer(problem: Problem) -> Iterator[Problem]:
         richer = problem.changed({key: parameter})
         # A slower response stands in for part of the delay.
         late = _delay_of(richer) - _delay_of(problem)
-        yield richer.changed({k: replace(p, value=p.value - late) for k, p in offsets.items()})
+        yield key, richer.changed({k: replace(p, value=p.value - late) for k, p in offsets.items()})
 
 
 def may_be_commands(problem: Problem) -> bool:
@@ -68,15 +113,11 @@ def _motor_features(problem: Problem) -> dict[str, Parameter]:
 
 
 def _delay_of(problem: Problem) -> float:
-    """The seconds by which the motors' response trails their inputs on average."""
-    asked = problem.timeline.inputs
-    behind = (asked - problem.inputs).cumsum(axis=0)
-    changes = np.diff(
-        asked / problem.timeline.durations.clip(problem.timeline.period / 2)[:, None], axis=0
-    )
-    if not {"time_constant", "acceleration_limit"} & problem.own(MOTORS).keys():
-        return 0.0
-    span = max(round(2 / problem.timeline.period), 1)
-    speeds = changes.cumsum(axis=0)
-    lost, sped = behind[1 + span :] - behind[1:-span], speeds[span:] - speeds[:-span]
+    """The seconds by which the motors' response trails a change of their inputs, on average."""
+    timeline, span = problem.timeline, max(round(2 / problem.timeline.period), 1)
+    instant = replace(problem.actuator, time_constant=None, acceleration_limit=None)
+    asked = instant.respond(timeline.steps, timeline.durations)
+    behind = (asked - problem.actuator.respond(timeline.steps, timeline.durations)).cumsum(axis=0)
+    speeds = asked / timeline.durations.clip(timeline.period / 2)[:, None]
+    lost, sped = behind[span:] - behind[:-span], speeds[span:] - speeds[:-span]
     return float(np.sum(lost * sped) / (np.sum(sped**2) + 1e-300))

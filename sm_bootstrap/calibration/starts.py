@@ -9,7 +9,7 @@ from sm_bootstrap.bootstrap.actuator import Driven, Steering
 from sm_bootstrap.calibration.comparison import lead
 from sm_bootstrap.calibration.problem import MATRIX, PLANAR, STEERING, Parameter, Problem, Term
 from sm_bootstrap.calibration.solver import Fit, solve
-from sm_bootstrap.calibration.thresholds import CLEAR, GYRO_SCALE
+from sm_bootstrap.calibration.thresholds import CLEAR
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
@@ -93,7 +93,7 @@ def _mount(
     hand, gain, place = _placed(own, matrix)
     found = {}
     if device.sees != "position" and device.kind != "channels":
-        loose = device.turn_floor >= GYRO_SCALE
+        loose = device.yields
         ratio = abs(own[2] @ matrix[2]) / (matrix[2] @ matrix[2] + 1e-300) if loose else 1.0
         found["turn_scale"] = Parameter(np.array([ratio]), device.turn_floor, 1.0, yields=loose)
     if device.sees != "heading":

@@ -6,8 +6,11 @@ answer is found, and not whether it is trusted.
 
 # The verdict
 
-#: A matrix is known if the chance that it is more than ``OFF`` off is under ``RISK``.
-OFF, RISK = 0.05, 0.002
+#: A matrix is known if the chance that it is more than ``OFF`` off is under ``RISK``: its 95%
+#: interval lies within 5%. Revisits alone must do better, since a search has heavier tails.
+OFF, RISK, SEARCH_RISK = 0.05, 0.05, 0.002
+#: Fewer steps, each a second of driving, are too few to tell how good an answer is.
+FEWEST_STEPS = 10
 #: Turn gains with a larger relative standard error are no better than a ruler: no partial answer.
 USABLE = 0.06
 #: Standard errors by which a richer model, or the best of several minima, has to win. A log makes
@@ -16,6 +19,8 @@ CLEAR = 3.0
 #: The nats per sample that a richer model has to gain as well. A long log makes any slight misfit
 #: significant; this is a fall of 3% in the size of the errors.
 LEAST_GAIN = 0.03
+#: A feature that gains this many nats per sample has most likely found the true cause.
+AMPLE_GAIN = 0.3
 #: Error bars come from about 18 independent stretches. Student's t needs this much more room than
 #: a normal distribution at three standard errors.
 CAUTION = 1.15
@@ -23,7 +28,7 @@ CAUTION = 1.15
 # Floors: the standard error of what a declaration says and nothing in the log checks
 
 #: A MEMS gyro's scale, by its data sheets.
-GYRO_SCALE = 0.025
+GYRO_SCALE = 0.02
 #: A heading or turn rate in a column, whose device is not even known.
 HEADING_SCALE = 0.04
 #: An angle that may go round twice or half as fast as the robot, as in a quaternion.
@@ -38,6 +43,8 @@ OPEN_ARC, FULL_CIRCLE = 0.003, 0.0003
 DEPTH_SCALE, CAMERA_HEIGHT = 0.008, 0.005
 #: In radians: how level a floor is, and what the bias of a MEMS accelerometer makes of gravity.
 LEVEL_FLOOR, FORCE_BIAS = 0.001, 0.02
+#: The turn gains by a few range beams, whose cones are taken for rays.
+BEAM_MODEL = 0.003
 #: The speeds that a Twist or an Odometry states: nominal wheel sizes are this good.
 NOMINAL_SIZE = 0.05
 #: Seconds. Two computers' clocks differ by up to the first; a base obeys within the second.
@@ -54,6 +61,12 @@ USUAL_SLIP, GROWTH = 0.003, 1.25
 #: The share of a channel's changes that the motion may leave unexplained, for it to count as a
 #: measure of that motion. A deadband leaves 0.1; a sonar or a field of light leaves over 0.5.
 UNEXPLAINED = 0.25
+#: A channel with this rank correlation to the latest inputs senses the body. A driver who steers
+#: by what the sensors see reaches 0.9.
+BODY_CHANNEL = 0.96
+#: Channels are range beams if this share of the ends near an earlier wall lie right on it. By
+#: chance a fifth do.
+WALLS_MET = 0.5
 
 # Sensors against each other, and time against time
 

@@ -10,12 +10,9 @@ from sm_bootstrap.bootstrap.convention import frame_free
 from sm_bootstrap.bootstrap.model import Model, Verdict
 from sm_bootstrap.bootstrap.swerve import modules_in
 from sm_bootstrap.calibration.problem import Device
-from sm_bootstrap.calibration.thresholds import GYRO_SCALE, OFF, RISK, USABLE
+from sm_bootstrap.calibration.thresholds import OFF, RISK, SEARCH_RISK, USABLE
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SUBGROUPS
-
-#: The relative standard error of a known matrix, for an error with one degree of freedom.
-PRECISE = OFF / np.sqrt(chdtri(1, RISK))
 
 LOOPS = (
     "Drive several closed loops that cross each other, turning both ways, such as figures of eight."
@@ -35,6 +32,19 @@ class Evidence:
     #: Whatever leaves no answer at all, in sentences.
     objections: tuple[str, ...] = ()
 
+    @property
+    def risk(self) -> float:
+        return SEARCH_RISK if all(device.kind == "channels" for device in self.devices) else RISK
+
+    @property
+    def precise(self) -> float:
+        """The relative standard error of a known matrix, for an error with one degree of freedom."""
+        return float(OFF / np.sqrt(chdtri(1, self.risk)))
+
+    @property
+    def only_gyros(self) -> bool:
+        return all(device.yields for device in self.devices)
+
 
 def judged(model: Model, evidence: Evidence) -> Model:
     """The model with its verdict, its reasons and what is known. Nothing else sets these."""
@@ -48,9 +58,10 @@ def judged(model: Model, evidence: Evidence) -> Model:
     if evidence.objections:
         return ruled("undetermined", *evidence.objections, sure=None)
     travel, turn = (_error(model, evidence, rows) for rows in (slice(space), slice(space, None)))
-    if max(travel, turn) <= PRECISE:
+    precise = 0.0 if evidence.only_gyros else evidence.precise
+    if max(travel, turn) <= precise:
         return ruled("partial" if undriven else "determined")
-    if turn <= PRECISE and model.matrix[space:].any():
+    if turn <= precise and model.matrix[space:].any():
         return ruled("partial", f"The turn gains are known. {_for_travel(travel, evidence)}")
     advice = _for_turns(max(turn, travel if not turn else 0), model, evidence)
     if 0 < turn <= USABLE:
@@ -59,7 +70,7 @@ def judged(model: Model, evidence: Evidence) -> Model:
     if 0 < len(sure) < driven.shape[1]:
         names = " and ".join(combination(row, model.inputs) for row in sure)
         return ruled("partial", f"Only the effect of {names} is known. {advice}", sure=sure)
-    if travel <= PRECISE and model.scale in ("scan", "sensor"):
+    if travel <= precise and model.scale in ("scan", "sensor"):
         return ruled("partial", f"The travel is known, but not the turn gains. {advice}")
     reason = f"The gains are known only to {min(max(travel, turn), 1):.0%}. {advice}"
     return ruled("undetermined", reason, sure=None)
@@ -76,25 +87,27 @@ def _for_travel(error: float, evidence: Evidence) -> str:
     known = f"The travel is known only to {min(error, 1):.1%}."
     if any(device.kind == "scan" for device in evidence.devices):
         return f"{known} Drive where the lidar sees corners, and not only a bare corridor."
-    return f"{known} Drive {_times(error)}, and straight in every way that the robot can."
+    return f"{known} Drive {_times(error, evidence)}, and straight in every way that the robot can."
 
 
 def _for_turns(error: float, model: Model, evidence: Evidence) -> str:
     names = " and ".join(device.name for device in evidence.devices)
-    if all(device.turn_floor >= GYRO_SCALE for device in evidence.devices):
+    if evidence.only_gyros:
         return (
             f"They rest on {names}, whose own scale nothing checks. Record a sensor of the world "
             "as well, such as a lidar, a tracker or GPS."
         )
     if all(device.kind == "channels" for device in evidence.devices):
-        return f"Drive {_times(error)}, in small closed loops, and without slipping."
+        return f"Drive {_times(error, evidence)}, in small closed loops, and without slipping."
     if model.parts:
         return "They change in the course of the log; calibrate each part by --start and --end."
-    return f"Drive {_times(error)}, turning both ways between stretches of going straight."
+    return (
+        f"Drive {_times(error, evidence)}, turning both ways between stretches of going straight."
+    )
 
 
-def _times(error: float) -> str:
-    return f"about {min(np.ceil(1.5 * (error / PRECISE) ** 2), 10):.0f} times as long"
+def _times(error: float, evidence: Evidence) -> str:
+    return f"about {min(np.ceil(1.5 * (error / evidence.precise) ** 2), 10):.0f} times as long"
 
 
 def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ...]:
@@ -165,7 +178,7 @@ def _error(model: Model, evidence: Evidence, rows: slice) -> float:
         if size := np.linalg.norm(model.matrix[rows] @ inputs):
             variance = np.einsum("icic", blocks)
             freedom = max(variance**2 / (np.square(blocks).sum() + 1e-300), 1)
-            discount = chdtri(freedom, RISK) / (freedom * chdtri(1, RISK))
+            discount = chdtri(freedom, evidence.risk) / (freedom * chdtri(1, evidence.risk))
             errors.append(np.sqrt(max(variance, 0) * discount) / size)
     return float(max(errors))
 
@@ -182,5 +195,5 @@ def _sure_combinations(model: Model, evidence: Evidence) -> Array:
     turning, basis = slice(model.parent.space, None), orth(evidence.driven)
     by_column = np.einsum("iaib->ab", _covariance(model, evidence, turning))
     variances, directions = np.linalg.eigh(basis.T @ by_column @ basis)
-    sure = variances < (PRECISE * np.linalg.norm(model.matrix[turning]) / 3) ** 2
+    sure = variances < (evidence.precise * np.linalg.norm(model.matrix[turning]) / 3) ** 2
     return (basis @ directions[:, sure]).T

@@ -23,16 +23,16 @@ _INERTIAL = re.compile(r"\.(angular_velocity|linear_acceleration)\.[xyz]$")
 _FEWEST_SAMPLES, _MOST_ROWS = 40, 600
 
 
-def body_channels(chain: Chain) -> tuple[str, ...]:
+def body_channels(chain: Chain, sure: float = _SURE) -> tuple[str, ...]:
     """An IMU's rates, and the channels that the latest motor inputs all but determine."""
     body = {name for name in chain.channel_names if _INERTIAL.search(name)}
     # With nothing else to go by, gravity is a sense of attitude.
     body = set() if len(body) == len(chain.channel_names) else body
-    body.update(_following_inputs(chain))
+    body.update(_following_inputs(chain, sure))
     return tuple(name for name in chain.channel_names if name in body)
 
 
-def _following_inputs(chain: Chain) -> tuple[str, ...]:
+def _following_inputs(chain: Chain, sure: float) -> tuple[str, ...]:
     beams = {name for scan in chain.scans for name in scan.channels}
     names = [name for name in chain.channel_names if name not in beams]
     rows = np.arange(len(chain))
@@ -50,7 +50,7 @@ def _following_inputs(chain: Chain) -> tuple[str, ...]:
         return _fit((totals[last] - totals[first]) / spans[:, None], levels)
 
     best = np.max([fit(stretch) for stretch in _RECENT], axis=0)
-    return tuple(np.array(names, object)[(best > _SURE) & (best > fit(_LONG))])
+    return tuple(np.array(names, object)[(best > sure) & (best > fit(_LONG))])
 
 
 def _fit(rates: Array, levels: Array) -> Array:

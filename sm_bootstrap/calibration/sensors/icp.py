@@ -86,7 +86,7 @@ def align(
     is the least variance of a distance, and ``slack`` how far off in metres the start may be.
     ``partners`` gets, for each element of the source, the one of the target that it met, or -1.
     """
-    share = 0.0
+    share, start = 0.0, (pose[0], pose[1], pose[2])
     for _ in range(30):
         cos, sin = math.cos(pose[2]), math.sin(pose[2])
         xx = xy = xt = yy = yt = tt = gx = gy = gt = share = 0.0
@@ -123,7 +123,10 @@ def align(
             # turn the roughness of a bare wall into knowledge of the motion along it.
             for k in range(9):
                 out[k // 3, k % 3] += w * own[k // 3] * theirs[k % 3]
+        # A slight pull to the start keeps the pose from sliding along a corridor or a round wall.
         damping = 1e-3 * (xx + yy) + 1e-9
+        gx, gy = gx + damping * (pose[0] - start[0]), gy + damping * (pose[1] - start[1])
+        gt += damping * (pose[2] - start[2])
         xx, yy, tt = xx + damping, yy + damping, tt + damping
         a, b, c = yy * tt - yt * yt, xt * yt - xy * tt, xy * yt - xt * yy
         d, e, f = xx * tt - xt * xt, xy * xt - xx * yt, xx * yy - xy * xy

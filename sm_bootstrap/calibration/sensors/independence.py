@@ -35,6 +35,9 @@ def is_derived(timeline: Timeline, stamps: Array, totals: Array, offset: float) 
             seen
             - design @ np.linalg.lstsq(design * weights[:, None], seen * weights, rcond=None)[0]
         )
+    # A localiser repeats the odometry between its corrections, and would confirm it there.
+    if np.median(np.abs(misses[np.abs(seen) >= step / 2])) < LEAST_SLIP * step:
+        return True
     # A reset or a wrap is no slip.
     sound = np.abs(misses) < 0.3 * step + 10 * np.median(np.abs(misses))
     design, seen = design[sound].cumsum(axis=0), seen[sound].cumsum()

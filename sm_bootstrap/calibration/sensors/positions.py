@@ -123,16 +123,15 @@ def _tried_alone(term: Position, timeline: Timeline, trusted: bool) -> Term | Un
     errors, family, measured = np.abs(term.errors(problem)), term.spans.family, abs(term.measured)
     misses, sizes = (
         np.array([np.quantile(values[family == k], share, axis=0) for k in range(family[-1] + 1)])
-        for values, share in ((errors, 0.68), (measured, 0.75))
+        for values, share in ((errors, 0.68), (measured, 0.85))
     )
-    if (misses / np.maximum(sizes, [1e-300, 0.1])).max(axis=1).min() > UNEXPLAINED:
+    if (misses / np.maximum(sizes, [1e-300, 0.1])).max(axis=1).min() > UNEXPLAINED * (
+        3 if term.device.length_floor else 1
+    ):
         return Unused(term.device, UNRELATED, spare=True)
     long = np.sqrt(np.median(term.spans.lengths[family == family[-1]]))
     exact_bends = follows_exactly(misses[0, 1], misses[-1, 1], sizes[0, 1] * long)
     if not trusted and (exact_bends or follows_exactly(0, misses[0, 0], sizes[0, 0])):
         return derived(term.device)
-    own = problem.own(term.device.name)
-    twists = problem.inputs @ problem.matrix[problem.axes].T
-    travel = own["length_scale"] * (twists @ [1, 1j, 1j * complex(*own["place"])])
-    guess = np.column_stack([travel.real, travel.imag, twists[:, 2]])
-    return replace(term, guess=guess, offset=float(own.get("time_offset", [0.0])[0]))
+    guess, offset = problem.seen_by(term)
+    return replace(term, guess=guess, offset=offset, blur=misses[family, 0])

@@ -80,7 +80,8 @@ def _guessed(chain: Chain, scanner: Scanner, rows: Array) -> Scanner | None:
     steps, seen = unlike(1), np.isfinite(ranges)
     if not np.median(steps[seen]) < min(0.3 * np.median(unlike(ranges.shape[1] // 4)[seen]), 0.1):
         return None
-    closes = np.median(steps[:, 0]) < 8 * np.median(steps[seen]) or not seen[:, 0].any()
+    seam = steps[np.isfinite(steps[:, 0]), 0]
+    closes = not len(seam) or np.median(seam) < 8 * np.median(steps[seen])
     span = 2 * np.pi * (1 - 1 / ranges.shape[1]) if closes else np.radians(225)
     unit = _DEPTH / float(np.nanmedian(ranges))
     return replace(scanner, middle=0.0, span=span, unit=unit, nearest=0.03 * _DEPTH)
@@ -184,7 +185,12 @@ def _own_body(scanner: Scanner, scans: Scans, rough: Rough, near: Array) -> Arra
     keys = thinned(np.flatnonzero(np.diff(turned // 0.1, prepend=-1)), 150)
     if len(keys) < 20 or np.std(headings[keys]) < 0.4:
         return near
-    return scanner.steady_ranges(scanner.ranges(timeline.chain, scans.rows[keys]))
+    # A corridor's walls are steady while it drives, and what it turns next to may be so as well.
+    turning, always = (
+        scanner.steady_ranges(scanner.ranges(timeline.chain, rows))
+        for rows in (scans.rows[keys], thinned(scans.rows, 150))
+    )
+    return np.where(np.abs(turning - always) < 0.1 * turning, turning, np.nan)
 
 
 def _described(device: Device, declared: Scanner, shape: Shape) -> Device:

@@ -63,7 +63,9 @@ def checked_shape(
     off = np.array([np.log(best.span / scanner.span), best.sweep - scanner.sweep]) + step[:2]
     wrong_span, wrong_sweep = np.abs(off) > np.maximum(scales, BEYOND_CHANCE * errors[:2])
     span, floor = scanner.span, math.hypot(OPEN_ARC, off[0] / 2, min(errors[0], 2 * OPEN_ARC))
-    if scanner.closes and (abs(off[0]) < 2 * OPEN_ARC or (declared and not wrong_span)):
+    if scanner.closes and (
+        abs(off[0]) < 2 * max(OPEN_ARC, errors[0]) or (declared and not wrong_span)
+    ):
         floor = FULL_CIRCLE if declared else np.hypot(OPEN_ARC, errors[0])
     elif wrong_span or not declared:
         span, floor = span * np.exp(off[0]), math.hypot(OPEN_ARC, 2 * errors[0], step[0])

@@ -14,7 +14,7 @@ from sm_bootstrap.calibration.sensors.registered import registered_term
 from sm_bootstrap.calibration.sensors.ring import rings
 from sm_bootstrap.calibration.sensors.scans import declared_scan, undeclared_scans
 from sm_bootstrap.calibration.sensors.tracks import Unused
-from sm_bootstrap.calibration.thresholds import GYRO_SCALE
+from sm_bootstrap.calibration.thresholds import BODY_CHANNEL
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Progress
 from sm_bootstrap.sensing.body import body_channels
@@ -79,7 +79,7 @@ def survey(
         found.take(undeclared_scans(timeline, [name for name in found.spare if name not in tried]))
         found.take(rings(timeline, found.spare))
         found.take(discovered(timeline, found.spare, trusts))
-    if found.spare and (body := body_channels(chain.with_channels(found.spare))):
+    if found.spare and (body := body_channels(chain.with_channels(found.spare), BODY_CHANNEL)):
         reason = "it senses the robot's own motion, in a unit that is not known"
         found.take([Unused(Device(",".join(body), "body", body), reason)])
     found.terms = _sharing_a_gyro(found.terms)
@@ -88,7 +88,7 @@ def survey(
 
 def _sharing_a_gyro(terms: list[Term]) -> list[Term]:
     """A log's turn rates and headings mostly stem from one gyro, and check nothing."""
-    loose = [term for term in terms if term.device.turn_floor >= GYRO_SCALE]
+    loose = [term for term in terms if term.device.yields]
 
     def widened(term: Term) -> Term:
         floor = term.device.turn_floor * float(np.sqrt(len(loose)))

@@ -58,7 +58,7 @@ def checked(term: RelativeMotion) -> Term | Unused:
 def as_gyro(device: Device, track: Track, floor: float = HEADING_SCALE) -> tuple[Device, Track]:
     """As a heading that may be a gyro's sum, with the scale and the bias of one."""
     bias = {"bias": ((track.stamps - track.stamps[0])[:, None], GYRO_BIAS)}
-    heading = replace(device, sees="heading", turn_floor=floor, length_floor=None)
+    heading = replace(device, sees="heading", turn_floor=floor, length_floor=None, yields=True)
     return heading, Track(track.stamps, track.headings, deviations=bias)
 
 

@@ -21,6 +21,8 @@ class Position(Residuals):
     chords: Array
     #: Of each sample.
     places: Array
+    #: The noise across each first chord, which makes it look longer.
+    blur: Array | float = 0.0
 
     @classmethod
     def of(
@@ -60,9 +62,10 @@ class Position(Residuals):
 
     def errors(self, problem: Problem) -> Array:
         own = problem.own(self.device.name)
-        places, headings = problem.path.at(problem.true_times(self.device.name, self.stamps))
+        places, headings = problem.path().at(problem.true_times(self.device.name, self.stamps))
         places = own["length_scale"] * (places + np.exp(1j * headings) * complex(*own["place"]))
         predicted = _shape(np.diff(places[self.spans.ends.T], axis=0)) * [1, self.hand]
+        predicted[:, 0] = np.hypot(predicted[:, 0], self.blur)
         measured = _shape(self.unstretched(self.chords, own)) if "stretch" in own else self.measured
         errors = measured - predicted
         errors[:, 1] = wrapped(errors[:, 1])

@@ -117,8 +117,9 @@ class RelativeMotion(Residuals):
 
     def errors(self, problem: Problem) -> Array:
         own, (first, second) = problem.own(self.device.name), self.spans.ends.T
-        places, headings = problem.path.at(problem.true_times(self.device.name, self.stamps))
-        turns = self.hand * own["turn_scale"] * (headings[second] - headings[first])
+        path = problem.path(float(own["turn_scale"][0]))
+        places, headings = path.at(problem.true_times(self.device.name, self.stamps))
+        turns = self.hand * (headings[second] - headings[first])
         for name, (changes, _) in self.deviations.items():
             turns = turns + changes @ own[name]
         if self.measured.shape[1] == 1:

@@ -17,9 +17,9 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.sensing.rows import in_runs
 
 #: In steps. Short spans bear slip and show timing; long ones rise above a sensor's noise.
-_LENGTHS = (1.0, 3.0, 9.0, 27.0)
+_LENGTHS = (1.0, 3.0, 9.0)
 #: A span covers at most this share of the log, so that it ends within a run of blocks.
-_LONGEST = 1 / 20
+_LONGEST = 1 / 12
 _MOST_SPANS, FEWEST_SPANS = 1500, 8
 #: Heavy tails find the motion among gross errors. Once those are left out, light ones give the
 #: mean of a floor that varies, where heavy ones would give that of its larger part.
@@ -39,11 +39,9 @@ class Spans:
     @classmethod
     def over(cls, travel: Array, runs: Array, legs: int = 1) -> "Spans":
         """Spans of so many equal legs between samples of one run, by the steps up to each."""
-        longest = _LONGEST * (travel[-1] - travel[0]) * (2 if legs > 1 else 1)
-        lengths = [
-            min(_LENGTHS[0], longest / legs),
-            *(n for n in _LENGTHS[1:] if n * legs < longest),
-        ]
+        longest = _LONGEST * (travel[-1] - travel[0]) * (2.4 if legs > 1 else 1)
+        lengths = [n for n in _LENGTHS if 1.7 * n * legs < longest]
+        lengths.append(min(longest / legs, 3 * lengths[-1] if lengths else _LENGTHS[0]))
         families: list[tuple[Array, Array]] = []
         for length in lengths:
             ends = [np.flatnonzero(np.diff(travel // (length / 3 + 1e-300), prepend=-1))]

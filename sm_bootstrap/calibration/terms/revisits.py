@@ -38,9 +38,8 @@ class Revisits(Term):
     axes: Array
     #: The variance that dead reckoning gains per keyframe, which prices the slips.
     slip: float
-    #: Why the search may have ended in the wrong minimum, and how far off that would leave it.
+    #: Why the search may have ended in the wrong minimum.
     doubts: tuple[str, ...] = ()
-    leeway: float = 0.0
 
     @property
     def objections(self) -> tuple[str, ...]:
