@@ -3,13 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.calibration.conclusion import conclude
-from sm_bootstrap.calibration.problem import Term
-from sm_bootstrap.calibration.sensors.places import revisit_term
-from sm_bootstrap.calibration.sensors.sonars import sonar_term
 from sm_bootstrap.calibration.sensors.survey import survey
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Chain, join
@@ -42,28 +37,15 @@ def calibrate(
     planar = group != "SE3" and set(chain.input_axes.values()) <= set(SE2.axes)
 
     found = survey(timeline, planar, uninterpreted, trust, progress)
-    progress("fitting", 0.15)
-    model = conclude(timeline, found.terms, found.unused, "SE2" if planar else "SE3")
-    if model.verdict != "determined" and planar and (sonars := sonar_term(timeline, found.spare)):
-        found.take([sonars])
-        model = conclude(timeline, found.terms, found.unused, "SE2")
-    if (
-        model.verdict != "determined"
-        and found.spare
-        and timeline.rank
-        and not __import__("os").getenv("NOREV")
+    model = conclude(timeline, found, "SE2" if planar else "SE3")
+    # The costly searches run only where the sensors that measure motion leave something open.
+    if model.verdict != "determined" and found.add_sonars(timeline, planar, progress):
+        model = conclude(timeline, found, "SE2")
+    if model.verdict != "determined" and (
+        within := found.add_revisits(timeline, model, group, progress)
     ):
-        hints = np.reshape(
-            [model.matrix[-1] @ timeline.driven] * bool(found.terms), (-1, timeline.rank)
-        )
-        term, within = revisit_term(
-            timeline, found.spare, hints, "SE2" if found.terms else group, progress
-        )
-        progress("refining", 0.7)
-        if not isinstance(term, Term):
-            model = conclude(timeline, found.terms, [*found.unused, term], model.group)
-        elif not (found.terms and term.objections):
-            model = conclude(timeline, [*found.terms, term], found.unused, within)
+        model = conclude(timeline, found, within)
+
     settings = {"group": group, "uninterpreted": uninterpreted} | (
         {"trust": trust} if trust else {}
     )

@@ -10,9 +10,9 @@ from sm_bootstrap.calibration.agreement import Gap, agreed
 from sm_bootstrap.calibration.changes import Changes, changes
 from sm_bootstrap.calibration.covariance import error_root
 from sm_bootstrap.calibration.knuckles import with_knuckles
-from sm_bootstrap.calibration.problem import Term
 from sm_bootstrap.calibration.proof import held_out
 from sm_bootstrap.calibration.selection import simplest
+from sm_bootstrap.calibration.sensors.survey import Survey
 from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.starts import first_solution
 from sm_bootstrap.calibration.statement import Estimate, stated
@@ -23,21 +23,20 @@ from sm_bootstrap.calibration.verdict import Evidence, judged, loops
 from sm_bootstrap.groups import group_named
 
 
-def conclude(
-    timeline: Timeline, terms: Sequence[Term], unused: Sequence[Unused], group: str
-) -> Model:
+def conclude(timeline: Timeline, survey: Survey, group: str) -> Model:
     """Minimise the sum of the terms, test it, and judge it."""
-    if not terms:
-        return _nothing_known(timeline, unused, group)
-    fit = first_solution(timeline, terms, group)
+    if not survey.terms:
+        return _nothing_known(timeline, survey.unused, group)
+    fit = first_solution(timeline, survey.terms, group)
     fit, doubts = simplest(fit)
     fit, excluded, lost = without_misfits(fit)
     fit, gaps, outvoted = agreed(fit)
     changed = changes(fit)
-    model, covariance = stated(Estimate(fit.problem, error_root(fit, doubts)), gaps)
+    problem = fit.problem.terms[0].polished(fit.problem)
+    model, covariance = stated(Estimate(problem, error_root(fit, doubts)), gaps)
     model = with_knuckles(model, timeline)
 
-    unused = [*unused, *(Unused(gap.term.device, _outvoted(gap)) for gap in outvoted)]
+    unused = [*survey.unused, *(Unused(gap.term.device, _outvoted(gap)) for gap in outvoted)]
     parts = tuple(_with_gains(part, model) for part in changed.parts)
     model = _listing(replace(model, excluded=tuple(excluded), parts=parts), unused)
     model = replace(model, proof=held_out(fit, model))

@@ -52,11 +52,10 @@ def error_root(fit: Fit, doubts: Sequence[Array] = ()) -> Array:
     variances, directions = np.linalg.eigh(scatter)
     root = spreads[:, None] * (back @ directions) * np.sqrt(variances.clip(_LEAST_SHARE))
 
-    turn = (problem.matrix * (np.arange(6) >= 3)[:, None])[problem.axes].ravel()
     leeway = max(term.leeway for term in problem.terms)
     more = np.zeros((len(spreads), len(doubts) + 1))
-    more[problem.columns[MATRIX]] = np.column_stack([*doubts, leeway * turn])
-    return np.hstack([root, more])
+    more[problem.columns[MATRIX]] = np.column_stack([*doubts, leeway * problem.turn_rows])
+    return np.hstack([max(term.caution for term in problem.terms) * root, more])
 
 
 def in_runs(values: Array) -> Array:

@@ -115,6 +115,8 @@ class Term(ABC):
     hand: int = field(default=1, kw_only=True)
     #: The relative error in turn gains that the model of the sensor itself leaves.
     leeway: float = field(default=0.0, kw_only=True)
+    #: The factor by which errors that rest on it exceed their estimate.
+    caution: float = field(default=1.0, kw_only=True)
 
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]:
@@ -134,6 +136,10 @@ class Term(ABC):
     def without(self, stretches: Array) -> "Term":
         """With no say on the ``(n, 2)`` stretches of time. What is left counts as sound."""
         return self
+
+    def polished(self, problem: "Problem") -> "Problem":
+        """The problem at a better minimum of this term than its score can find, if it has one."""
+        return problem
 
     @property
     def objections(self) -> tuple[str, ...]:
@@ -181,6 +187,11 @@ class Problem:
         matrix = np.zeros((6, self.timeline.rank))
         matrix[self.axes] = self.parameters[MATRIX].value.reshape(len(self.axes), -1)
         return matrix
+
+    @property
+    def turn_rows(self) -> Array:
+        """The entries of ``MATRIX``, with zeros in place of its travel."""
+        return (self.matrix * (np.arange(6) >= 3)[:, None])[self.axes].ravel()
 
     @property
     def logged_matrix(self) -> Array:

@@ -34,8 +34,7 @@ def simplest(fit: Fit) -> tuple[Fit, list[Array]]:
         ]
         winners = [n for n in clear if _gain(fit, trials[n]) > _needed(fit.problem, n[1])]
         if not winners:
-            shares = {n: _doubt(fit, t, n[1], n in clear) for n, t in trials.items()}
-            return fit, doubts + [share * _shift(fit, trials[n]) for n, share in shares.items()]
+            return fit, doubts + [_doubt(fit, t, n[1], n in clear) for n, t in trials.items()]
         best = solve(min((trials[name] for name in winners), key=lambda trial: trial.loss).problem)
         # A feature that explains little may stand in for another.
         doubts.append(0.7 * np.exp(-_gain(fit, best) / AMPLE_GAIN) * _shift(fit, best))
@@ -53,18 +52,22 @@ def _needed(problem: Problem, feature: str) -> float:
     return np.inf if all(term.device.smoothed for term in problem.terms) else AMPLE_GAIN
 
 
-def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> float:
-    """The share of its shift that a feature leaves open when it is not taken."""
-    if (
-        feature in _STATIC
-    ):  # The gains are then a mean, which depends on how the speeds are weighed.
-        return 0.2 * is_clear
+def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> Array:
+    """The error of the matrix that a feature leaves open when it is not taken."""
+    problem = fit.problem
+    if feature in _STATIC:
+        # The gains are then a mean, and another weighing of the speeds would give another.
+        ours, theirs = (each.inputs @ each.matrix[3:].T for each in (problem, richer.problem))
+        share = np.linalg.norm(theirs - ours) / (np.linalg.norm(ours) or 1)
+        return is_clear * min(share, 0.1) / 4 * problem.turn_rows
     # A slow response looks much like a delay. Where there is one, the two are equally likely.
     delays = [
         each.value[0] for key, each in fit.problem.parameters.items() if key[1] == "time_offset"
     ]
-    surprise = 0 if min(delays) > _TIME_CONSTANT / 2 else np.log(fit.count + 1)
-    return float(np.sqrt(expit(fit.loss - richer.loss - surprise)))
+    expected = feature == "time_constant" and min(delays) > _TIME_CONSTANT / 2
+    added = len(richer.problem.spreads) - len(fit.problem.spreads)
+    surprise = 0 if expected else (1 + added / 2) * np.log(fit.count + 1)
+    return np.sqrt(expit(fit.loss - richer.loss - surprise)) * _shift(fit, richer)
 
 
 def _shift(fit: Fit, other: Fit) -> Array:

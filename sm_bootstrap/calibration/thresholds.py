@@ -24,6 +24,9 @@ AMPLE_GAIN = 0.3
 #: Error bars come from about 18 independent stretches. Student's t needs this much more room than
 #: a normal distribution at three standard errors.
 CAUTION = 1.15
+#: The same for revisits, whose likelihood takes samples of one loop for independent ones; and the
+#: keyframes at which too few loops hide half of the variance again. Both are from ``coverage``.
+SEARCH_CAUTION, FEW_KEYFRAMES = 1.35, 400
 
 # Floors: the standard error of what a declaration says and nothing in the log checks
 
@@ -45,6 +48,8 @@ DEPTH_SCALE, CAMERA_HEIGHT = 0.008, 0.005
 LEVEL_FLOOR, FORCE_BIAS = 0.001, 0.02
 #: The turn gains by a few range beams, whose cones are taken for rays.
 BEAM_MODEL = 0.003
+#: The turn gains by revisits on a smooth drive, whose arcs the keyframes cut short.
+KEYFRAME_MODEL = 0.002
 #: The speeds that a Twist or an Odometry states: nominal wheel sizes are this good.
 NOMINAL_SIZE = 0.05
 #: Seconds. Two computers' clocks differ by up to the first; a base obeys within the second.
@@ -81,6 +86,8 @@ CHANGE = 0.04
 GROSS_SHARE, GROSS = 0.3, 6.0
 #: With more of the motion than this left out, the rest may be the exception.
 MOST_EXCLUDED = 0.6
+#: Rivals no farther off than this are the same answer, less sharply known.
+NEARBY = 0.2
 #: Half the gains are ruled out if they keep less than this share of what revisits give.
 ALIAS_SHARE = 0.5
 #: A log among several bears the gains out if revisits give it this share of what they give all.

@@ -38,7 +38,7 @@ class Evidence:
 
     @property
     def precise(self) -> float:
-        """The relative standard error of a known matrix, for an error with one degree of freedom."""
+        """The relative standard error of a known matrix, for an error of one degree of freedom."""
         return float(OFF / np.sqrt(chdtri(1, self.risk)))
 
     @property

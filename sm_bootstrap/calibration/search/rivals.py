@@ -8,12 +8,10 @@ import numpy as np
 from sm_bootstrap.calibration.search.descent import Fit, descend, entries_of, lead
 from sm_bootstrap.calibration.search.explore import PLANAR, SPATIAL, alike, turn_gap
 from sm_bootstrap.calibration.search.finding import Finding
-from sm_bootstrap.calibration.thresholds import CLEAR
+from sm_bootstrap.calibration.thresholds import CLEAR, NEARBY
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
-#: Rivals no farther off than this are the same answer, less sharply known.
-_NEARBY = 0.2
 #: A rival that wins takes the fit's place, this many times at most.
 _UPSETS = 3
 #: Looking back only this many samples, the conflict sees no revisits.
@@ -51,7 +49,7 @@ class Case:
     @property
     def in_its_basin(self) -> bool:
         """Whether revisits bear it out, and any rival that fits as well has nearly its gains."""
-        return self.revisits >= CLEAR and self.leeway < _NEARBY
+        return self.revisits >= CLEAR and self.leeway < NEARBY
 
 
 def examine(finding: Finding) -> Case:

@@ -12,6 +12,10 @@ from sm_bootstrap.sensing.canonical import percentiles
 from sm_bootstrap.sensing.rows import thinned
 
 _MOST_CHANNELS, _MOST_PAIRS = 64, 3000
+#: The motors are idle below this many steps a second, and have stopped after so many seconds.
+_IDLE, _SETTLED = 0.02, 0.6
+#: The median change of the channels' percentiles in a robot that was moved. At random it is 0.29.
+_MOVED = 0.08
 
 
 def activity(timeline: Timeline, names: Sequence[str]) -> tuple[Array, Array]:
@@ -21,6 +25,17 @@ def activity(timeline: Timeline, names: Sequence[str]) -> tuple[Array, Array]:
     columns, rows = max(sampled_together(samples), key=lambda set_: len(set_[0]) * len(set_[1]))
     rows = fresh(samples[:, columns], rows)
     return timeline.clock[rows], np.nan_to_num(percentiles(samples[np.ix_(rows, columns)]), nan=0.5)
+
+
+def carried(timeline: Timeline, names: Sequence[str], offset: float) -> Array:
+    """``(n, 2)`` stamps between which most channels changed, although the motors stood still."""
+    stamps, levels = activity(timeline, names)
+    idle = np.diff(timeline.travel_at(stamps - offset)) < _IDLE * np.diff(stamps)
+    idle &= np.diff(timeline.segment_at(stamps)) == 0
+    first, last = np.flatnonzero(np.diff(np.r_[0, idle, 0])).reshape(-1, 2).T
+    settled = np.searchsorted(stamps, stamps[first] + _SETTLED).clip(max=last)
+    moved = np.median(np.abs(levels[last] - levels[settled]), axis=1) > _MOVED
+    return stamps[np.column_stack([first, last])[moved & timeline.timed]]
 
 
 def activity_offset(timeline: Timeline, names: Sequence[str]) -> float:

@@ -6,18 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from sm_bootstrap.calibration.problem import PLANAR, Device, Term
+from sm_bootstrap.calibration.search.explore import is_babbling
 from sm_bootstrap.calibration.search.groups import search
 from sm_bootstrap.calibration.search.rivals import Case
-from sm_bootstrap.calibration.sensors.activity import activity_offset
+from sm_bootstrap.calibration.sensors.activity import activity_offset, carried
 from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.terms.revisits import Revisits, slip_of
-from sm_bootstrap.calibration.thresholds import CLEAR
+from sm_bootstrap.calibration.thresholds import (
+    ALIAS_SHARE,
+    CLEAR,
+    FEW_KEYFRAMES,
+    KEYFRAME_MODEL,
+    SEARCH_CAUTION,
+    SUPPORT,
+)
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array, Progress
 from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import select_keyframes
 
 _FEWEST_SAMPLES = 30
+#: A segment with this share of the drive has to bear the gains out by itself.
+_LARGE = 0.25
+_HALVED = (
+    "Half the turn gains explain most of the revisits too, as in a corridor that looks the same "
+    "both ways. Record where the surroundings differ from side to side."
+)
 NO_REVISITS = (
     "The log shows no revisits: the robot never came back to a place that it had seen, or its "
     "sensors do not tell places apart."
@@ -43,7 +57,9 @@ def revisit_term(
 
     guesses = timeline.steerings if timeline.steering else [None]
     drives = [timeline.expanded(timeline.steps, guess) @ timeline.effort.T for guess in guesses]
-    keyframes = select_keyframes(timeline.as_chain(late(drives[0]), list(names)))
+    chain, lost = timeline.as_chain(late(drives[0]), list(names)), carried(timeline, names, offset)
+    starts = np.union1d(chain.starts, np.searchsorted(timeline.clock, lost[:, 1]))
+    keyframes = select_keyframes(replace(chain, starts=tuple(starts.tolist())))
     if not keyframes.streams and keyframes.travel[-1] > 100:
         return Unused(device, "no channel of it changes with the place"), group
     if not keyframes.rank or sum(len(s.rows) for s in keyframes.streams) < _FEWEST_SAMPLES:
@@ -58,10 +74,31 @@ def revisit_term(
     planar = SUBGROUPS[finding.group][0].space == 2 and len(finding.fit.axes) <= 3
     fit, guess = finding.fit, twists[:, PLANAR] if planar else twists
     term = Revisits(device, guess, offset, keyframes, fit.tuning, fit.axes, slip_of(fit.tuning))
-    return replace(term, doubts=_doubts(case), leeway=case.leeway), finding.group
+    doubts = _doubts(case, timeline)
+    floor = 0.0 if is_babbling(keyframes) else KEYFRAME_MODEL
+    leeway = max(case.leeway, 0.5 * (doubts == (_HALVED,))) if doubts else floor
+    caution = SEARCH_CAUTION * float(np.sqrt(1 + FEW_KEYFRAMES / keyframes.travel[-1]))
+    return replace(term, doubts=doubts, leeway=leeway, caution=caution, lost=lost), finding.group
 
 
-def _doubts(case: Case) -> tuple[str, ...]:
-    if case.convincing:
-        return ()
-    return (NO_REVISITS if case.revisits < CLEAR else _RIVALS,)
+def _doubts(case: Case, timeline: Timeline) -> tuple[str, ...]:
+    if not case.convincing:
+        return (NO_REVISITS if case.revisits < CLEAR else _RIVALS,)
+    finding, gained = case.finding, case.gains.sum()
+    # A world that looks the same after half a turn has more revisits at twice the true gains.
+    if (
+        finding.group == "SE2"
+        and case.halved
+        and case.halved.loss - finding.fit.loss < ALIAS_SHARE * gained
+    ):
+        return (_HALVED,)
+    keyframes, chain = finding.quick.keyframes, timeline.chain
+    segments = chain.segment_of(keyframes.chain_rows)
+    shares = np.bincount(segments, np.diff(keyframes.travel, prepend=0)) / keyframes.travel[-1]
+    silent = (shares > _LARGE) & (np.bincount(segments, case.gains) < SUPPORT * shares * gained)
+    spans = (timeline.times[chain.segments[k]][[0, -1]] for k in np.flatnonzero(silent))
+    return tuple(
+        f"The revisits from {start:.0f} to {end:.0f} s do not bear out the gains of the rest, as "
+        "another robot's would not: calibrate each log alone."
+        for start, end in spans
+    )

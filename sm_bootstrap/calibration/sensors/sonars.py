@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from sm_bootstrap.calibration.motion import chords
 from sm_bootstrap.calibration.problem import Device, Term
-from sm_bootstrap.calibration.sensors.activity import activity_offset
+from sm_bootstrap.calibration.sensors.activity import activity_offset, carried
 from sm_bootstrap.calibration.sensors.echoes import FEWEST_SAMPLES, Echoes, first_guess
 from sm_bootstrap.calibration.sensors.tracks import Unused, track_term
 from sm_bootstrap.calibration.terms.relative import Track
@@ -48,18 +48,26 @@ def sonar_term(timeline: Timeline, names: Sequence[str]) -> Term | Unused | None
     echoes = Echoes.among(timeline, names) if len(names) <= _MOST_BEAMS else None
     if timeline.rank != 2 or echoes is None:
         return None
-    times = timeline.clock[: echoes.rows.max() + 1] - activity_offset(timeline, echoes.channels)
+    stamps, offset = (
+        timeline.clock[: echoes.rows.max() + 1],
+        activity_offset(timeline, echoes.channels),
+    )
+    times, lost = stamps - offset, carried(timeline, echoes.channels, offset)
     delays = np.array([0, -_DELAY, _DELAY][: 3 if timeline.timed else 1])
     totals = timeline.totals(timeline.inputs).at(times[:, None] - delays)
     totals[:, 1:] -= totals[:, :1]
     sweeps = echoes.sweeps(timeline)
     if (guess := first_guess(echoes, sweeps, totals[:, 0])) is None:
         return None
-    signals = np.diff(totals.reshape(len(times), -1), axis=0, prepend=totals[:1].reshape(1, -1))
+    sums = totals.reshape(len(times), -1)
+    if timeline.steering:
+        sums = np.hstack([sums, timeline.totals(timeline.regressors).at(times)])
+    signals = np.diff(sums, axis=0, prepend=sums[:1])
     matrix = np.pad(guess[0], ((0, 0), (0, signals.shape[1] - 2)))
     travel = np.linalg.norm(signals[:, :2], axis=1).cumsum()
     scene = _Scene(echoes, signals, travel, matrix, guess[1], np.zeros((int(travel[-1]) + 1, 2)))
-    apart = travel + 100 * _OLD[1] * timeline.chain.segment_of(np.arange(len(times)))
+    cuts = timeline.segment_at(stamps) + np.searchsorted(lost.ravel(), stamps)
+    apart = travel + 100 * _OLD[1] * cuts
     for ages, gate, bends in _ROUNDS:
         families = [scene.met(sweeps, apart, age, gate * _GATE) for age in ages]
         if min(family.shape[1] for family in families) < FEWEST_SAMPLES:
@@ -67,26 +75,14 @@ def sonar_term(timeline: Timeline, names: Sequence[str]) -> Term | Unused | None
         for _ in range(2):
             scene = scene.improved(np.hstack(families), bends)
     met = [np.mean(np.abs(scene.misses(family)) < _GATE / 5) for family in families]
-    doubt = scene.doubt(np.hstack(families))
-    import os
-
-    if os.getenv("DBG"):
-        print(
-            np.round(met, 2),
-            [f.shape[1] for f in families],
-            matrix[2, :2].round(2),
-            scene.matrix[2].round(2),
-            np.degrees(scene.bearings).round(),
-            round(scene.rim, 3),
-            round(doubt, 4),
-            scene.bends.std(axis=0),
-        )
     if min(met) < WALLS_MET:
         return None
-    device = Device(",".join(echoes.channels), "beams", echoes.channels)
-    device = replace(device, turn_floor=float(np.hypot(BEAM_MODEL, doubt)), smoothed=True)
+    floor = float(np.hypot(BEAM_MODEL, scene.doubt(np.hstack(families))))
+    device = Device(
+        ",".join(echoes.channels), "beams", echoes.channels, "pose", floor, smoothed=True
+    )
     places, headings = scene.poses
-    return track_term(device, Track(timeline.clock[: len(times)], headings, places), timeline, True)
+    return track_term(device, Track(stamps, headings, places, lost=lost), timeline, True)
 
 
 @dataclass(frozen=True, eq=False)

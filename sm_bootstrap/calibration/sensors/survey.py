@@ -6,13 +6,16 @@ from fnmatch import fnmatch
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.calibration.problem import Device, Term
 from sm_bootstrap.calibration.sensors.camera import camera_term
 from sm_bootstrap.calibration.sensors.declared import READERS, declared_term
 from sm_bootstrap.calibration.sensors.discovery import discovered
+from sm_bootstrap.calibration.sensors.places import revisit_term
 from sm_bootstrap.calibration.sensors.registered import registered_term
 from sm_bootstrap.calibration.sensors.ring import rings
 from sm_bootstrap.calibration.sensors.scans import declared_scan, undeclared_scans
+from sm_bootstrap.calibration.sensors.sonars import sonar_term
 from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.thresholds import BODY_CHANNEL
 from sm_bootstrap.calibration.timeline import Timeline
@@ -40,6 +43,29 @@ class Survey:
             if isinstance(each, Term) or not each.spare:
                 taken = set(each.device.channels)
                 self.spare = [name for name in self.spare if name not in taken]
+
+    def add_sonars(self, timeline: Timeline, planar: bool, progress: Progress) -> bool:
+        """Whether some of the spare channels turned out to be range beams."""
+        progress("looking for range beams", 0.15)
+        found = sonar_term(timeline, self.spare) if planar else None
+        self.take(filter(None, [found]))
+        return found is not None
+
+    def add_revisits(
+        self, timeline: Timeline, model: Model, group: str, progress: Progress
+    ) -> str | None:
+        """The group to conclude on, if the spare channels have anything to add to ``model``."""
+        if not (self.spare and timeline.rank):
+            return None
+        hints = (model.matrix[-1] @ timeline.driven)[None][: len(self.terms)]
+        found, within = revisit_term(
+            timeline, self.spare, hints, "SE2" if self.terms else group, progress
+        )
+        progress("refining", 0.7)
+        if isinstance(found, Term) and found.objections and self.terms:
+            return None  # A fold that may be wrong would only spoil what is known.
+        self.take([found])
+        return within if isinstance(found, Term) else model.parent.name
 
 
 def survey(

@@ -5,29 +5,37 @@ error of one long loop, so each stretch of the chain may slip by a twist of its 
 by the drift. A loop then counts once, and the error bars include the drift.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from sm_bootstrap.calibration.problem import (
     BODY,
+    MATRIX,
     MOTORS,
+    PLANAR,
     STEERING,
+    Misfits,
     Parameter,
     Problem,
     Score,
     Term,
 )
+from sm_bootstrap.calibration.thresholds import NEARBY
 from sm_bootstrap.common import Array
+from sm_bootstrap.groups import SE2
 from sm_bootstrap.mapping.predictive.course import Course
 from sm_bootstrap.mapping.predictive.hypotheses import unit_steps
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import TRUE_DRIFT, Predictive, Tuning
 from sm_bootstrap.mapping.predictive.process import entry_slopes, slip_slopes
+from sm_bootstrap.navigation.correction import refine_matrix
 
 #: How many slips the chain may bend by, over all stretches and axes.
 _SLIPS = 120
+#: In square radians per keyframe: the drift from which the whole map is worth its time.
+_BLURRED = 4e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,8 @@ class Revisits(Term):
     slip: float
     #: Why the search may have ended in the wrong minimum.
     doubts: tuple[str, ...] = ()
+    #: ``(n, 2)``: stamps between which the robot was moved, where the course starts anew.
+    lost: Array = field(default_factory=lambda: np.empty((0, 2)))
 
     @property
     def objections(self) -> tuple[str, ...]:
@@ -86,6 +96,32 @@ class Revisits(Term):
         times, slopes = problem.timeline.clock[self.keyframes.chain_rows[rows]], found.slopes[rows]
         retuned = replace(self, tuning=found.retuned)
         return Score(times, found.losses[rows], slopes, slopes[:, None], len(rows), retuned)
+
+    def polished(self, problem: Problem) -> Problem:
+        """Under strong drift, eight earlier samples predict far worse than the whole map does.
+
+        So the matrix is fitted once more, with every pose and that map. It is slow, and its error
+        is not measured: the error bars stay those of the prediction, which are wider.
+        """
+        timeline, alone = problem.timeline, len(problem.terms) == 1 and problem.group == "SE2"
+        if not alone or self.slip < _BLURRED or self.leeway > NEARBY or timeline.rank < 2:
+            return problem
+        totals = timeline.totals(problem.inputs).at(
+            problem.true_times(self.device.name, timeline.clock)
+        )
+        chain = timeline.as_chain(np.diff(totals, axis=0, prepend=0), list(self.device.channels))
+        refined = refine_matrix(chain, SE2, problem.matrix[PLANAR], chain.steps)
+        if refined is None:
+            return problem
+        return problem.changed({MATRIX: replace(problem.parameters[MATRIX], value=refined.ravel())})
+
+    def misfits(self, problem: Problem) -> Misfits | None:
+        spans = problem.true_times(self.device.name, self.lost)
+        return (
+            Misfits(spans, np.ones(len(spans), bool), np.full(len(spans), np.nan))
+            if len(spans)
+            else None
+        )
 
     def drift(self, problem: Problem) -> Array:
         keyframes, matrix = self.keyframes, problem.matrix[:3]

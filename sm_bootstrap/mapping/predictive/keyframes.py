@@ -40,6 +40,12 @@ class Stream:
         """The share of each channel's variance that ties hide."""
         return (1 - self.values.var(axis=1)).clip(0)
 
+    @cached_property
+    def worth(self) -> float:
+        """Its samples, by how much each foretells the next. A fast sensor may be all noise."""
+        alike = np.mean(self.values[:, 1:] * self.values[:, :-1], axis=1).clip(0).max()
+        return len(self.rows) * float(min(alike, 0.3) ** 2 + 1e-6)
+
     def before(self, row: int) -> "Stream":
         kept = slice(int(np.searchsorted(self.rows, row)))
         return replace(
@@ -96,8 +102,8 @@ class Keyframes:
         return replace(self, course=course, streams=streams, chain_rows=self.chain_rows[:stop])
 
     def lighter(self, samples: int) -> "Keyframes":
-        """Only the fullest streams of sensors, until they hold so many samples."""
-        sensors = sorted((s for s in self.streams if not s.binary), key=lambda s: -len(s.rows))
+        """Only the most telling streams of sensors, until they hold so many samples."""
+        sensors = sorted((s for s in self.streams if not s.binary), key=lambda s: -s.worth)
         sensors = sensors or list(self.streams)
         held = np.cumsum([len(stream.rows) for stream in sensors])
         return replace(self, streams=tuple(sensors[: np.searchsorted(held, samples) + 1]))
