@@ -24,5 +24,5 @@ def evidence(chain: Chain, model: Model) -> Comparison | None:
     )
     if not (terms := [term for term in found.terms if term.device.name in used]):
         return None
-    problem = without_misfits(simplest(solve(problem_of(timeline, terms))))[0].problem
+    problem = without_misfits(simplest(solve(problem_of(timeline, terms)))[0])[0].problem
     return Comparison.of(problem, change_to(model, problem), *present_odometry(problem))

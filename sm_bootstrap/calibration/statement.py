@@ -118,10 +118,8 @@ def _group(estimate: Estimate) -> str:
     errors = estimate.std(MATRIX).reshape(3, -1)
     turn, error = np.linalg.norm(problem.matrix[5]), np.linalg.norm(errors[2])
     if turn < CLEAR * error + _NO_TURN / 3 and error < _NO_TURN:
-        lengths = np.linalg.svd(problem.matrix[:2] @ problem.timeline.effort, compute_uv=False)
-        driven = np.linalg.svd(problem.matrix[:2], compute_uv=False)
-        slides = len(driven) > 1 and driven[1] > 0.05 * driven[0] and lengths[1] > 0
-        return "R2" if slides else "R" if len(names) == 1 else "SE2"
+        travel = np.linalg.svd(problem.matrix[:2], compute_uv=False)
+        return "R2" if len(travel) > 1 and travel[1] > 0.05 * travel[0] else "R"
     return "SO2" if len(names) == 1 and not problem.timeline.chain.input_axes else "SE2"
 
 

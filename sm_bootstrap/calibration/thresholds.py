@@ -89,7 +89,7 @@ MOST_EXCLUDED = 0.6
 #: Rivals no farther off than this are the same answer, less sharply known.
 NEARBY = 0.2
 #: Half the gains are ruled out if they keep less than this share of what revisits give.
-ALIAS_SHARE = 0.5
+ALIAS_SHARE = 0.25
 #: A log among several bears the gains out if revisits give it this share of what they give all.
 SUPPORT = 0.35
 #: A declared span or sweep is wrong if the scans' shapes put it off by more than these shares.

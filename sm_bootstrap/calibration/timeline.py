@@ -24,7 +24,8 @@ class Timeline:
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
-        self.steps = chain.steps if chain.steering is None else as_one_wheel(chain.steps)
+        steps = _without_jitter(chain.steps)
+        self.steps = steps if chain.steering is None else as_one_wheel(steps)
         self.times = np.arange(len(chain), dtype=float) if chain.times is None else chain.times
         #: Seconds since the row before; zero at the start of a segment.
         self.durations = np.diff(self.times, prepend=self.times[0]).clip(1e-6)
@@ -130,6 +131,15 @@ class Timeline:
         seconds = np.flatnonzero(np.diff(self.clock // max(self.period, 1.0), prepend=-1))
         sizes = np.sort(np.add.reduceat(np.linalg.norm(white, axis=1), seconds))
         return float(sizes[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)])
+
+
+def _without_jitter(steps: Array) -> Array:
+    """An encoder that only flickers between neighbouring counts never moved."""
+    largest = np.abs(steps).max(axis=0, initial=0)
+    flickers = np.ptp(steps.cumsum(axis=0), axis=0) < 2.5 * largest
+    return np.where(
+        flickers & (largest < 0.02 * largest.max(initial=0)) & (len(steps) > 50), 0, steps
+    )
 
 
 class Totals:

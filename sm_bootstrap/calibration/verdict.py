@@ -131,8 +131,8 @@ def _undriven(model: Model, driven: Array, twist: bool = False) -> tuple[str, ..
         reasons.append("The sensors show turns but no travel. Record one that depends on place.")
     elif rank > 1 and model.group == "R":
         reasons.append(
-            "The sensors show motion along one line only, which may be a heading. Record one that "
-            "depends on place, and calibrate logs of different robots apart."
+            "The sensors show motion along one line only. Turn left and right as well, record a "
+            "sensor that depends on place, and calibrate logs of different robots apart."
         )
     elif rank == 2 and not model.steering and modules_in(names):
         reasons.append(

@@ -73,7 +73,8 @@ class Scanner:
         ranges = self.unit * readings.astype(float)
         ranges[~np.isfinite(ranges) | (ranges <= self.nearest)] = np.nan
         # Many drivers send their greatest range, which would look like a round wall.
-        ranges[ranges == np.nanmax(ranges, initial=0)] = np.nan
+        if (greatest := ranges == np.nanmax(ranges, initial=0)).sum() > 2:
+            ranges[greatest] = np.nan
         ranges[np.abs(ranges - self.fixed) < 1.5 * _band(self.fixed)] = np.nan
         return ranges
 

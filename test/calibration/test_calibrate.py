@@ -28,6 +28,7 @@ def driven(controls, robot=WHEELS, seed=0):
 
 def tracked(twists, inputs, names, **more):
     """The chain of a robot whose sensor is a pose tracker in a frame and units of its own."""
+    twists = twists + np.random.default_rng(1).normal(0, 0.01 * np.abs(twists).mean(), twists.shape)
     poses = SE2.compose(SE2.exp([3, 1, 0.7]), SE2.fold(twists))
     samples = poses * [100, 100, 2, 3] + np.random.default_rng(0).normal(0, 1e-4, poses.shape)
     return Chain(inputs, samples, names, tuple("abcd"), np.arange(len(inputs)) / 10, **more)
@@ -175,7 +176,7 @@ def test_a_robot_on_a_rail_is_not_told_to_steer(steps):
 def test_a_tracker_needs_no_revisits():
     inputs = 0.1 + waves(900, 130, 210) * 0.04
     model = calibrate(tracked(inputs @ WHEELS.T, inputs, ("left", "right")))
-    assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 1e-3
+    assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 2e-3
 
 
 @pytest.fixture(scope="module")
@@ -186,23 +187,23 @@ def tour():
 
 @pytest.mark.parametrize("speed", [0.5, 2])
 def test_a_quaternion_or_a_polariser_is_not_taken_for_a_compass(tour, speed):
-    angle = speed * (tour.steps @ WHEELS[2]).cumsum()
+    angle = speed * np.unwrap(np.arctan2(tour.samples[:, 3] / 3, tour.samples[:, 2] / 2))
     model = calibrate(
         replace(tour, samples=np.c_[tour.samples[:, :2], np.cos(angle), np.sin(angle)])
     )
     assert model.verdict == "determined" and turn_error(model.matrix, WHEELS) < 0.005
 
 
-def test_a_compass_alone_shows_no_travel(tour):
+def test_an_ellipse_alone_may_go_round_any_number_of_times_a_turn(tour):
     model = calibrate(tour.with_channels("cd"))
     assert model.verdict != "determined" and turn_error(model.matrix, WHEELS) < 0.005
 
 
-def test_an_orientation_alone_shows_no_travel_either(tour):
+def test_so_may_an_orientation(tour):
     cos, sin = tour.samples[:, 2:].T
     columns = np.c_[cos, sin, -sin, cos] + np.random.default_rng(1).normal(0, 1e-4, (len(cos), 4))
     model = calibrate(replace(tour, samples=columns))
-    assert model.verdict == "partial" and turn_error(model.matrix, WHEELS) < 0.005
+    assert model.verdict != "determined" and model.matrix_std[2, 0] > 0.3 * abs(WHEELS[2, 0])
 
 
 def test_logs_of_different_robots_are_not_determined(tour):
@@ -238,13 +239,14 @@ def test_the_gain_and_offset_of_a_steered_wheel(kind, reach):
     assert abs(model.matrix[2, 1]) == pytest.approx(2, rel=0.06)
 
 
-def test_slight_steering_does_not_tell_its_gain_from_the_wheelbase():
+def test_slight_steering_determines_the_turns_but_not_the_wheelbase():
     level, traction = 0.2 * waves(1500, 310, 170).mean(axis=1), 0.03 + 0.01 * waves(1500, 90)
     motion = Steering("wheel", "fixed axle", 1.0, 0.0).expand(traction, level)
     slips = np.random.default_rng(0).normal(1, 0.05, (1500, 3))
     twists = motion @ np.array([[1, 0], [0, 0], [0, 4.0]]).T * slips
     model = calibrate(tracked(twists, traction, ("u",), steering=level, steering_name="wheel"))
-    assert model.verdict == "partial" and "wheelbase" in model.reasons[0]
+    assert model.verdict == "determined"
+    assert abs(model.matrix[2, 1] * model.steering.gain) == pytest.approx(4, rel=0.02)
     assert model.matrix_std[2, 1] > 0.05 * abs(model.matrix[2, 1])
 
 

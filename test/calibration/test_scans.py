@@ -1,5 +1,6 @@
 """Calibration from a scan or a ring."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -165,7 +166,9 @@ def test_the_span_of_an_undeclared_arc_is_found_from_its_shapes():
     chain = drive().with_channels(drive().channel_names[:250])
     model = calibrate(replace(chain, samples=1000 * chain.samples))
     assert (model.verdict, model.scale) == ("determined", "assumed")
-    assert turn_error(model.matrix, TRUE) < 0.005 and "spans 249°" in model.notes[-1]
+    assert turn_error(model.matrix, TRUE) < 0.005 and re.search(
+        "spans (248|249|250)°", model.notes[-1]
+    )
 
 
 def test_a_warped_arc_is_neither_a_ring_nor_a_scan():

@@ -84,7 +84,9 @@ class Finding:
 def in_plane(
     keyframes: Keyframes, hints: Array, rng: np.random.Generator, thorough: bool = False
 ) -> Finding:
-    return _finding("SE2", Predictive(keyframes), explore_plane(keyframes, hints, thorough, rng))
+    return finding_among(
+        "SE2", Predictive(keyframes), explore_plane(keyframes, hints, thorough, rng)
+    )
 
 
 def rises(flat: Finding, rng: np.random.Generator) -> bool:
@@ -100,7 +102,9 @@ def rises(flat: Finding, rng: np.random.Generator) -> bool:
 
 
 def in_space(flat: Finding, rng: np.random.Generator) -> Finding:
-    return _finding("SE3", flat.conflict, explore_space(flat.conflict.keyframes, flat.fit, rng))
+    return finding_among(
+        "SE3", flat.conflict, explore_space(flat.conflict.keyframes, flat.fit, rng)
+    )
 
 
 def without_turning(finding: Finding, rng: np.random.Generator) -> Finding:
@@ -109,7 +113,7 @@ def without_turning(finding: Finding, rng: np.random.Generator) -> Finding:
     flat = Finding("R2", finding.conflict, _restricted(finding.fit, "R2")[0][0]).settled()
     if keyframes.rank < 3:
         return flat
-    spatial = _finding("R3", finding.conflict, explore_translations(keyframes, rng))
+    spatial = finding_among("R3", finding.conflict, explore_translations(keyframes, rng))
     return spatial if lead(spatial.fit, flat.fit) > CLEARLY else flat
 
 
@@ -151,7 +155,7 @@ def _restricted(fit: Fit, name: str) -> tuple[list[Fit], Array | None]:
     return [replace(fit, matrix=np.kron(np.eye(2), frame) @ fit.matrix).on(axes)], None
 
 
-def _finding(group: str, conflict: Predictive, fits: list[Fit]) -> Finding:
+def finding_among(group: str, conflict: Predictive, fits: list[Fit]) -> Finding:
     """Exact samples and steps of one size give narrow false minima close to the true one.
 
     So the best fit is also shaken loose, by a spell under a drift that blurs them, on either side.

@@ -7,7 +7,7 @@ import numpy as np
 
 from sm_bootstrap.calibration.search.descent import Fit, descend, entries_of, lead
 from sm_bootstrap.calibration.search.explore import PLANAR, SPATIAL, alike, turn_gap
-from sm_bootstrap.calibration.search.finding import Finding
+from sm_bootstrap.calibration.search.finding import Finding, finding_among
 from sm_bootstrap.calibration.thresholds import CLEAR, NEARBY
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
@@ -59,7 +59,7 @@ def examine(finding: Finding) -> Case:
         margin, nearest = min(contests, key=lambda contest: contest[0])
         if margin > -CLEAR / 2 or len(nearest.axes) > len(finding.fit.axes):
             break
-        finding = replace(finding, fit=nearest, rivals=(finding.fit,)).settled()
+        finding = finding_among(finding.group, finding.conflict, [nearest, finding.fit])
     fit, forgetful = finding.fit, replace(finding.quick, horizon=_JUST_DRIVEN)
     blind = _caught_up(forgetful, fit, fit, entries_of(fit, fit.axes))
     revisits = lead(fit, blind)

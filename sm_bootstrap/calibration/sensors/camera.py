@@ -20,9 +20,8 @@ from sm_bootstrap.calibration.sensors.tracks import TOO_FEW, Unused
 from sm_bootstrap.calibration.terms.bearings import Bearings
 from sm_bootstrap.calibration.terms.relative import RelativeMotion
 from sm_bootstrap.calibration.terms.residuals import FEWEST_SPANS
-from sm_bootstrap.calibration.thresholds import CAMERA_HEIGHT, OPEN_ARC
+from sm_bootstrap.calibration.thresholds import CAMERA_HEIGHT, DISCORD, OPEN_ARC
 from sm_bootstrap.calibration.timeline import Timeline
-from sm_bootstrap.calibration.verdict import PRECISE
 from sm_bootstrap.chain import Sensor
 from sm_bootstrap.common import Array
 from sm_bootstrap.sensing.rows import in_runs
@@ -68,7 +67,7 @@ def camera_term(sensor: Sensor, timeline: Timeline) -> Term | Unused:
     if tilt and sensor.height and sensor.height > 0:
         lengths, on_floor = _over_the_floor(pairs, nearness * np.sign(usual)[:, None])
         floor = float(np.hypot(CAMERA_HEIGHT / sensor.height, tilt.std / (2 * _DOWN)))
-        if on_floor[good].mean() > 0.3 and floor < 0.8 * PRECISE:
+        if on_floor[good].mean() > 0.3 and floor < 0.8 * DISCORD:
             shifts *= sensor.height * np.where(on_floor, lengths / np.abs(usual), 0) + ~on_floor * (
                 sensor.height * np.median((lengths / np.abs(usual))[on_floor])
             )

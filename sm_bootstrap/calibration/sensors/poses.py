@@ -55,6 +55,10 @@ def pose_with(
     fits = {gear: fitted(gear) for gear in heading.gears}
     gear = min(fits, key=lambda gear: np.sort(fits[gear][0])[1])
     (shares, rows), design = fits[gear], moves(gear)
+    # What the heading alone explains is more of the same orientation.
+    facing = np.diff(np.exp(1j * gear * heading.angles)[pairs], axis=1)
+    alone = [_robust(np.hstack([facing.real, facing.imag]), change)[1] for change in changes.T]
+    shares = np.where(np.array(alone) > UNEXPLAINED, shares, np.inf)
     first, *rest = np.argsort(shares)
     # With the first coordinate Re(w), another is Re(ratio w). It is new if that ratio is not real.
     paths = design @ rows.T

@@ -231,7 +231,7 @@ def _track(stamps: Array, pairs: Array, clouds: Clouds, matches: Matches) -> Tra
     holds, directions = clouds.holds(matches)
     directions = directions / np.array([1, 1, clouds.depth])[:, None]
     # Along a bare corridor the matcher returns its guess, which is as good as no measurement.
-    variances = 1 / np.maximum(holds, clouds.depth**-2) * matches.good[:, None]
+    variances = 1 / np.maximum(holds, (5 * clouds.depth) ** -2) * matches.good[:, None]
     for doubt, part in zip(doubts, (holds > 0, holds == 0), strict=True):
         doubt[ends] = directions * (variances * part)[:, None] @ directions.swapaxes(1, 2)
     # A scanner that mostly matches, and here sees enough and does not, was moved unexpectedly.

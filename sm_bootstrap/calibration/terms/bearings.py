@@ -44,7 +44,7 @@ class Bearings(Residuals):
 
     def errors(self, problem: Problem) -> Array:
         own, ends = problem.own(self.device.name), self.spans.ends
-        places, headings = problem.path.at(problem.true_times(self.device.name, self.stamps))
+        places, headings = problem.path().at(problem.true_times(self.device.name, self.stamps))
         facing = np.exp(1j * headings)
         places = places + facing * complex(*own["place"])
         told = np.diff(places, prepend=places[0]) / np.roll(facing, 1)
