@@ -14,6 +14,7 @@ import numpy as np
 
 from sm_bootstrap.bootstrap.drives import Drive, gradient, misnamed, recognise, steered_columns
 from sm_bootstrap.bootstrap.model import Model
+from sm_bootstrap.bootstrap.swerve import modules_in
 from sm_bootstrap.errors import InputError
 
 #: A wheeled base spans this many of its wheels' radii. Outside it, inputs cannot be radians.
@@ -252,6 +253,8 @@ def _column(option: str, name: str, model: Model) -> int:
 def _find(option: str, name: str, names: tuple[str, ...]) -> int:
     if name in names:
         return names.index(name)
+    # A swerve module's wheel stands for its column at a steering angle of zero.
+    names = tuple({m.columns[0]: m.wheel for m in modules_in(names)}.get(n, n) for n in names)
     # As with the options of a log, the case need not match.
     alike = [k for k, other in enumerate(names) if other.lower() == str(name).lower()]
     if len(alike) != 1:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_bootstrap.bootstrap.swerve import Module, modules_in
+from sm_bootstrap.bootstrap.swerve import modules_in
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
@@ -18,7 +18,13 @@ from sm_bootstrap.logs.csv_scans import with_declared_scan
 from sm_bootstrap.logs.increments import filled_in, increments, pose_steps
 from sm_bootstrap.logs.limits import check_size
 from sm_bootstrap.logs.options import LogOptions, listed, select
-from sm_bootstrap.logs.steering import arranged, expanded, knuckle_sensor, with_one_level
+from sm_bootstrap.logs.steering import (
+    arranged,
+    expanded,
+    knuckle_sensor,
+    modules_of,
+    with_one_level,
+)
 from sm_bootstrap.logs.table import Table
 from sm_bootstrap.logs.tidy import on_nearest_rows, tidied, with_scan_sensors
 from sm_bootstrap.logs.timing import discontinuities, rising, unrounded
@@ -130,7 +136,7 @@ def assign_roles(table: Table, options: LogOptions) -> Roles:
         modules = arranged([name for name in inputs if name not in joints], joints).modules
         steering = [module.joint for module in modules]
     inputs = [name for name in inputs if name not in steering]
-    if len(steering) > 1 and not _modules(inputs, steering):
+    if len(steering) > 1 and not modules_of(inputs, steering):
         raise InputError(
             f"--steering takes one column, or one for each input, not {listed(steering)}"
         )
@@ -171,12 +177,6 @@ def _undeclared(
     named = [name for name in [*roles.inputs, *spare] if names.STEERING.search(name)]
     unnamed = spare if len(roles.inputs) == 1 else []
     return groups, [name for name in named or unnamed[:_MOST_LEVELS] if table.is_numeric(name)]
-
-
-def _modules(wheels: list[str], joints: list[str]) -> tuple[Module, ...]:
-    """Paired by their names, or else in order."""
-    in_order = tuple(map(Module, wheels, joints)) if len(wheels) == len(joints) > 2 else ()
-    return arranged(wheels, joints).modules or in_order
 
 
 def _knuckles(roles: Roles, levels: list[str]) -> list[str]:
@@ -265,7 +265,7 @@ def _chain(
     if roles.blocked:
         blocked = np.nan_to_num(values["blocked"][:, 0]) != 0
     input_names = tuple(axes or roles.inputs)
-    if modules := _modules(roles.inputs, roles.steering):
+    if modules := modules_of(roles.inputs, roles.steering):
         levels = {name: filled_in(columns[name], name, hold=True) for name in roles.steering}
         both, unit = expanded(inputs, roles.inputs, modules, levels)
         input_names, inputs, scheduled = tuple(both), np.column_stack(list(both.values())), None

@@ -55,6 +55,20 @@ def arranged(wheels: Sequence[str], joints: Sequence[str]) -> Arrangement:
     return Arrangement(fixed or tuple(wheels), (), tuple(joints), not fixed)
 
 
+def modules_of(wheels: Sequence[str], joints: Sequence[str]) -> tuple[Module, ...]:
+    """Of joints that the user has listed: paired by their names, or else in order."""
+    in_order = tuple(map(Module, wheels, joints)) if len(wheels) == len(joints) > 2 else ()
+    return arranged(wheels, joints).modules or in_order
+
+
+def nominal_places(wheels: Sequence[str]) -> list[complex]:
+    """On a square as their names say, or else anticlockwise round a circle from the front left."""
+    steps = {"front": 1, "rear": -1, "left": 1j, "right": -1j}
+    named = [complex(sum(steps.get(word, 0) for word in _words(wheel))) for wheel in wheels]
+    ring = np.exp(1j * np.pi * (2 * np.arange(len(wheels)) + 1) / len(wheels))
+    return named if len(set(named)) == len(wheels) else list(ring)
+
+
 def paired_by_motion(steps: Mapping[str, Array], levels: Mapping[str, Array]) -> tuple[Module, ...]:
     """The one pairing of wheels and steering joints under which they move a rigid body, if any."""
     if not 2 < len(steps) == len(levels) <= _MOST_PAIRED:

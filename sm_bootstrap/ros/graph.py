@@ -5,6 +5,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -30,6 +31,7 @@ from sm_bootstrap.share import shared_file
 NAMESPACE = "/sm_bootstrap"
 PRESETS = ("twist_stamped", "twist", "joint_velocity")
 _ROBOT_NODES = ("gate", "babbler", "mapper", "bootstrap", "pilot")
+_STEERED = {"ackermann": "car", "tricycle": "car", "swerve": "swerve"}
 #: These would carry a simulation's traffic beyond this machine.
 _FAR_REACHING = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI")
 
@@ -98,7 +100,12 @@ def simulation(
     base = _defaults("simulation")
     robot = str(_merge(("world", *_ROBOT_NODES), [*base, *layers])["world"].get("robot", ""))
     body = robot.partition(":")[0]
-    if body in ("wheeled", "sphere"):
+    described = _robot_file(robot)
+    drive = str(described.get("drive", robot))
+    base.append({"**": {"echoes_commands": bool(described.get("motors"))}})
+    if drive in _STEERED:
+        base += _defaults(f"simulation_{_STEERED[drive]}")
+    elif body in ("wheeled", "sphere"):
         base += _defaults(f"simulation_{body}")
     elif robot == "differential":
         # One wheel's step moves this robot little, so it takes longer ones to find the walls.
@@ -124,6 +131,14 @@ def robot(
 def loopback() -> dict[str, str | None]:
     """The changes to the environment that keep a node's traffic on this machine."""
     return dict.fromkeys(_FAR_REACHING) | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
+def _robot_file(robot: str) -> dict[str, Any]:
+    """What a simulated robot's file says, if it is one. The world reports any fault in it."""
+    with suppress(OSError, ValueError, RecursionError, yaml.YAMLError):
+        if isinstance(content := yaml.safe_load(Path(robot).read_bytes()), dict):
+            return content
+    return {}
 
 
 def _absolute(namespace: str) -> str:

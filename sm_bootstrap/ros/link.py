@@ -87,7 +87,7 @@ class GateLink(GateWatch):
     def drive(self, velocity: Array | None, **geometry: Any) -> None:
         """Answer the last state. With None, a robot stands still and a simulation's clock does.
 
-        ``geometry`` is the ``matrix`` and ``lidar`` of the request.
+        ``geometry`` holds further fields of the request, such as ``matrix`` and ``steering``.
         """
         if self.state and self.driving and (velocity is not None or not self.state.simulation):
             still = np.zeros(len(self.state.motors))

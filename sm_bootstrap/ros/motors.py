@@ -27,6 +27,8 @@ class Motors:
         self._class = _CLASSES[self._settings.command_type]
         self._publisher = node.create_publisher(self._class, self.topic, 10)
         self.clock = DriverClock()
+        topic = self._settings.steering_topic
+        self._steering = node.create_publisher(Float64MultiArray, topic, 10) if topic else None
 
     @property
     def matched(self) -> bool:
@@ -34,6 +36,8 @@ class Motors:
 
     def connect(self) -> str:
         """Switch to the kind of Twist that the driver takes. Says why commands cannot arrive."""
+        if self._steering and not self._steering.get_subscription_count():
+            return f"no driver takes a Float64MultiArray on {self._settings.steering_topic}"
         ours = self._node.get_namespace()
         taken = {
             info.topic_type.rpartition("/")[2]
@@ -56,6 +60,10 @@ class Motors:
 
     def send(self, now: float, velocity: Array) -> None:
         self._publisher.publish(self._message(now, velocity))
+
+    def steer(self, levels: Array) -> None:
+        if self._steering:
+            self._steering.publish(Float64MultiArray(data=messages.doubles(levels)))
 
     def flush(self) -> None:
         """Give the last command time to arrive before the process ends."""

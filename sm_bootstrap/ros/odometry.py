@@ -102,7 +102,10 @@ class OdometryOutput:
         for row in self._assembler.add(topic, message, self._node.received(message)):
             seconds, self._time = row.time - self._time, row.time
             if self._odometer and not row.starts_segment and seconds > 0:
-                increment = np.array([row.inputs[name] for name in self._odometer.model.inputs])
+                model = self._odometer.model
+                increment = np.array([row.inputs[name] for name in model.logged_inputs])
+                if model.steering:
+                    increment = model.steering.expand(increment[None], np.array([row.steering]))[0]
                 self._odometer.advance(increment)
                 self._publish(self._odometer, increment, seconds)
 

@@ -4,6 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 
+import numpy as np
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
@@ -43,7 +44,17 @@ class Pace(ABC):
         self._motors.flush()
 
     def send(self, idle: bool = False) -> None:
-        self._motors.send(self.now(), self.lock.command(idle))
+        self.lock.command(idle)
+        self._repeat()
+        if self.lock.steers:
+            self._motors.steer(self.lock.steering.sent)
+
+    def _repeat(self) -> None:
+        """A simulated world takes the steering in the same message, after the velocities."""
+        lock, simulated = self.lock, self._node.settings.simulation
+        self._motors.send(
+            self.now(), np.r_[lock.held, lock.steering.sent] if simulated else lock.held
+        )
 
     def report(self) -> None:
         self._state.publish(String(data=encode(self.lock.report())))
@@ -144,8 +155,10 @@ class LockStep(Pace):
         super().send(idle)
 
     def _on_tick(self, feedback: JointState) -> None:
-        if self.lock.motors != list(feedback.name):
-            self.lock.set_motors(feedback.name)
+        motors = [name for name in feedback.name if name not in self.lock.steering.names]
+        if self.lock.motors != motors:
+            self.lock.set_motors(motors)
+        self.lock.steering.hear(feedback.name, feedback.position)
         self._time, self._due_since = messages.seconds(feedback.header.stamp), time.monotonic()
         self.lock.watch(self._time)
         self.report()
@@ -153,6 +166,6 @@ class LockStep(Pace):
     def _keep_time(self) -> None:
         if self._due_since is None:
             # The world ignores this if it has the first copy, and needs it if it connected late.
-            self._motors.send(self._time, self.lock.held)
+            self._repeat()
         elif not self.lock.source or time.monotonic() - self._due_since > _PATIENCE:
             self.send(idle=True)

@@ -63,6 +63,12 @@ class Wiring(Shared):
     motors: Names = parameter(
         (), "The joints in the controller's order, or the axes of the Twist, such as [vx, wz]."
     )
+    steering: Names = parameter(
+        (), "A car's one or two steering joints, or one for each swerve module, in their order."
+    )
+    echoes_commands: bool = parameter(
+        False, "The feedback only repeats the commands, as on a base without encoders."
+    )
     feedback: Names = parameter(
         (), "JointState or Odometry topics. With none, the commands stand for the motion."
     )
@@ -75,6 +81,10 @@ class Wiring(Shared):
             raise InputError("motors names one motor twice")
         if self.command_type != "array" and not set(self.motors) <= set(AXES):
             raise InputError(f"the motors of a Twist must be among {', '.join(AXES)}")
+        if len({*self.motors, *self.steering}) < len(self.motors) + len(self.steering):
+            raise InputError("steering names a joint twice, or one of the motors")
+        if self.steering and not (self.command_type == "array" and self.feedback and self.motors):
+            raise InputError("steering needs motors, their feedback and the command_type array")
         if not self.sensors:
             raise InputError("sensors must name at least one topic")
         _check_topics(self.command_topic, *self.feedback, *self.sensors)
@@ -99,6 +109,10 @@ class Wiring(Shared):
 class GateSettings(Wiring):
     max_command: tuple[float, ...] = parameter(
         (), "The top speed, in the driver's units: one number, or one per motor.", 1e-6, 1e9
+    )
+    steering_topic: str = parameter("", "Where the driver takes the steering joints' positions.")
+    max_steering: float = parameter(
+        0.0, "The most radians that a joint steers to either side.", 0, 7
     )
     ramp_time: float = parameter(0.25, "Seconds from rest to top speed, at the least.", 0, 10)
     rate: float = parameter(20.0, "Commands per second.", 0.1, 1000)
@@ -125,6 +139,11 @@ class GateSettings(Wiring):
             raise InputError("max_command has no default: give a slow speed in the driver's units")
         if not self.motors and not self.simulation:
             raise InputError("motors has no default: name the joints in the controller's order")
+        if self.steering and not (self.max_steering and (self.steering_topic or self.simulation)):
+            raise InputError("steering needs steering_topic and max_steering")
+        if self.steering_topic and (self.simulation or not self.steering):
+            raise InputError("steering_topic is for a real robot, whose joints steering names")
+        _check_topics(*filter(None, [self.steering_topic]))
         if len(self.max_command) not in (1, len(self.motors)):
             raise InputError("max_command must be one number, or one for each of the motors")
         if self.corners and self.robot_radius:

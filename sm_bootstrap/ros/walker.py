@@ -12,7 +12,8 @@ from sm_bootstrap.ros.control.stepper import Stepper
 from sm_bootstrap.ros.link import GateLink, watch_rows
 from sm_bootstrap.ros.node import BaseNode
 
-#: Gives the next control, or the reason for stopping. It may be slow: it runs on another thread.
+#: Gives the next control with any steering levels after it, or the reason for stopping. It may be
+#: slow: it runs on another thread.
 Decide = Callable[[Observation], Array | str]
 
 
@@ -23,6 +24,7 @@ class Walker:
         self._node, self._link, self._pass_on = node, link, on_row
         self._stepper: Stepper | None = None
         self._decide: Decide = lambda _: "nothing to do"
+        self._levels: list[float] | None = None
         watch_rows(node, self._on_row)
 
     @property
@@ -38,7 +40,7 @@ class Walker:
         if obstacle := self.obstacle():
             raise InputError(obstacle)
         state = self._link.begin()
-        self._stepper, self._decide = Stepper(state, settle), decide
+        self._stepper, self._decide, self._levels = Stepper(state, settle), decide, None
         return state
 
     def forget(self) -> None:
@@ -58,7 +60,9 @@ class Walker:
         def begin() -> None:
             if isinstance(control := decision.result(), str):
                 raise InputError(control)
-            stepper.begin(control)
+            count = len(control) - len(stepper.state.joints)
+            stepper.begin(control[:count])
+            self._levels = [*map(float, control[count:])] or None
 
         if stepper is self._stepper:
             self._advance(begin)
@@ -74,4 +78,4 @@ class Walker:
         except InputError as reason:
             self._link.end(str(reason))
         if answer:
-            self._link.drive(stepper.velocity())
+            self._link.drive(stepper.velocity(), steering=self._levels)

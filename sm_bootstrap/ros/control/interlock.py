@@ -10,6 +10,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.ros.control.freshness import Freshness
 from sm_bootstrap.ros.control.guard import Course, Guard
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Request
+from sm_bootstrap.ros.control.steering import SteeringJoints
 from sm_bootstrap.ros.control.sweep import Outline
 from sm_bootstrap.ros.settings import GateSettings
 
@@ -32,6 +33,9 @@ class Interlock:
         self.data = Freshness((*settings.feedback, *settings.sensors), settings.data_timeout)
         self._now = self._asked_at = self._ramped_at = 0.0
         self._blocked = False
+        self.steering = SteeringJoints(settings)
+        #: Whether the steering's levels go out with the last command.
+        self.steers = False
         self.set_motors(settings.motors)
 
     def set_motors(self, motors: Sequence[str]) -> None:
@@ -49,6 +53,7 @@ class Interlock:
         #: Why the source is held still, though it keeps its permit.
         self.holding = ""
         self._request: Request | None = None
+        self.steering.ask(None)
 
     def estop(self, pressed: bool) -> None:
         """A press voids the permit even at a standstill, where a goal may be being planned."""
@@ -94,13 +99,15 @@ class Interlock:
         else:
             self.source, self._asked_at, self._request = request.source, self._now, request
             self._wanted = within(np.array(request.velocity, float), self.limits)
+            self.steering.ask(request.steering)
         return bool(self.source)
 
     def may_go(self) -> bool:
         """Halt at an obstacle or for late data, or else say yes. The source keeps its permit."""
-        verdict = self.guard.judge(self._now, self._wanted / self.limits, self._course())
+        way = self.steering.way(self._wanted / self.limits, wanted=True)
+        verdict = self.guard.judge(self._now, way, self._course())
         late = self.data.late(self._now) if self.source else ""
-        self.holding = late or self.guard.reason
+        self.holding = late or self.guard.reason or self.steering.waiting()
         self._blocked |= verdict == "blocked"
         if late or verdict != "go":
             self.velocity = np.zeros(len(self.motors))
@@ -115,12 +122,15 @@ class Interlock:
             period if self.settings.simulation else min(abs(self._now - self._ramped_at), period)
         )
         self._ramped_at = self._now
+        self.steers = False
         if self.may_go():
-            change = self._wanted - self.velocity
+            self.steers = self.steering.release()
+            wanted = 0 * self._wanted if self.steering.waiting() else self._wanted
+            change = wanted - self.velocity
             needed = np.abs(change / self.limits).max(initial=0) * self.settings.ramp_time
             arrives = needed <= elapsed + INSTANT
-            self.velocity = self._wanted if arrives else self.velocity + change * elapsed / needed
-        self.guard.moving(self._now, self.velocity / self.limits)
+            self.velocity = wanted if arrives else self.velocity + change * elapsed / needed
+        self.guard.moving(self._now, self.steering.way(self.velocity / self.limits, wanted=False))
         self.held = self.velocity
         return self.held
 
@@ -133,6 +143,9 @@ class Interlock:
             issued=time.monotonic(),
             period=1 / self.settings.rate,
             motors=self.motors,
+            joints=self.steering.names,
+            levels=self.steering.sent.tolist(),
+            max_steering=self.steering.limit,
             limits=self.limits.tolist(),
             ramp_time=self.settings.ramp_time,
             permit=self.permit,
@@ -152,6 +165,8 @@ class Interlock:
         motors, matrix = len(self.motors), request.matrix
         lists = [request.velocity or [], *(matrix or []), request.lidar or [0.0] * 4]
         sizes = [motors] * (4 if matrix else 1) + [4]
+        if request.steering is not None or any(request.velocity or []):
+            lists, sizes = [*lists, request.steering or []], [*sizes, len(self.steering.names)]
         return [*map(len, lists)] == sizes and all(abs(x) < 1e100 for row in lists for x in row)
 
     def _course(self) -> Course | None:

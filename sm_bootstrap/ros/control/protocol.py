@@ -6,7 +6,7 @@ makes a new permit, so nothing that was driving can go on afterwards without bei
 """
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -49,6 +49,10 @@ class GateState:
     holding: str = ""
     #: Metres: the circle round the robot that the guard keeps free, less its margin; 0 is unknown.
     radius: float = 0.0
+    #: The steering joints, the levels that they were last sent, and the limit on those.
+    joints: list[str] = field(default_factory=list)
+    levels: list[float] = field(default_factory=list)
+    max_steering: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Request:
     lidar: list[float] | None = None
     #: Whether the source follows a route round what it sees, and brakes in time for its end.
     planned: bool = False
+    #: The level of each steering joint. Without them a steered robot only stands still.
+    steering: list[float] | None = None
 
 
 @dataclass(frozen=True)

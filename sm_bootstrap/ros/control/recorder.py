@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from sm_bootstrap.logs.journal import Journal
+from sm_bootstrap.logs.steering import modules_of
 from sm_bootstrap.logs.topics.assembler import Assembler
 from sm_bootstrap.logs.topics.clocks import SAME_CLOCK
+from sm_bootstrap.logs.topics.inputs import Inputs
 from sm_bootstrap.logs.topics.pairing import Row
 from sm_bootstrap.logs.topics.tracks import Track
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
@@ -24,10 +26,13 @@ _STATES_KEPT = 2000
 def make_assembler(wiring: Wiring, sensors: bool = True, shortest_step: float = 0.0) -> Assembler:
     """The reader of bags, set up for a robot's topics."""
     fields = ":" + ",".join(wiring.motors) if wiring.motors and wiring.names_inputs else ""
+    modules = modules_of(wiring.motors, wiring.steering)
+    # A car's two joints are set alike, so the first stands for both.
+    steering = None if modules else next(iter(wiring.steering), None)
+    specs, kind = [topic + fields for topic in wiring.inputs], None if wiring.feedback else "rate"
     return Assembler(
-        [topic + fields for topic in wiring.inputs],
+        Inputs(specs, kind, steering, modules=modules),
         wiring.sensors if sensors else (),
-        input_kind=None if wiring.feedback else "rate",
         # Only a simulator's sensors are so exact that they could be taken for odometry.
         vouched=wiring.sensors if wiring.simulation else (),
         shortest_step=shortest_step,
@@ -90,6 +95,7 @@ class Recorder:
             piece = self.assembler.chain([row], whole=False)
             for kept in self._worth_keeping(row):
                 chain = piece if kept is row else self.assembler.chain([kept], whole=False)
+                chain = replace(chain, commanded=chain.commanded or self.settings.echoes_commands)
                 self.journal.append(chain, kept.starts_segment)
                 self.rows += 1
             executed = np.array([row.inputs[name] for name in self._names(row)])
@@ -109,7 +115,7 @@ class Recorder:
     def _names(self, row: Row) -> list[str]:
         """The row's inputs in the order of the gate's motors."""
         names = self.settings.input_names(self._state.motors if self._state else [])
-        return names if set(names) == set(row.inputs) else list(row.inputs)
+        return names if names and set(names) <= set(row.inputs) else list(row.inputs)
 
     def _is_covered(self, row: Row) -> bool:
         """Whether the gate has said what it sent up to this row, or never will."""
@@ -129,9 +135,10 @@ class Recorder:
         if row.starts_segment or not len(names) == len(totals) == len(before):
             return
         scheduled = np.subtract(list(totals.values()), list(before.values()))
-        row.scheduled = dict(zip(names, scheduled.tolist(), strict=True))
+        if len(names) == len(row.inputs):  # Not so where each wheel is a module's two inputs too.
+            row.scheduled = dict(zip(names, scheduled.tolist(), strict=True))
         if self.settings.stall_is_obstacle:
-            executed = np.linalg.norm(list(row.inputs.values()))
+            executed = np.linalg.norm([row.inputs[name] for name in names])
             row.blocked |= bool(executed < np.linalg.norm(scheduled) * (1 - 1e-9) - 1e-9)
 
     def _worth_keeping(self, row: Row) -> list[Row]:

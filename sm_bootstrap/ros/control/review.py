@@ -20,8 +20,6 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     """The model in SI units with a known handedness and front, or the reason why there is none."""
     if model.verdict != "determined":
         raise InputError(f"the calibration is {model.verdict}")
-    if model.steering is not None:
-        raise InputError("the pilot cannot drive a steered robot")
     given = {
         name: getattr(settings, name) or None
         for name in ("wheel_radius", "track", "turns_left", "drives_forward")

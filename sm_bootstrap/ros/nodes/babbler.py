@@ -9,10 +9,12 @@ import numpy as np
 from std_msgs.msg import String
 
 from sm_bootstrap.agents.registry import make_strategy, strategy_class
+from sm_bootstrap.agents.steered import Steered
 from sm_bootstrap.agents.strategy import Body, Observation, Strategy
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.control.protocol import GateState
+from sm_bootstrap.ros.control.steering import in_joint_order, linkage_of
 from sm_bootstrap.ros.link import GateLink
 from sm_bootstrap.ros.node import LATCHED, OK, WARN, BaseNode, Status, run
 from sm_bootstrap.ros.parameters import Rule, checked, refuse_unknown
@@ -106,6 +108,7 @@ class Babbler(BaseNode[BabblerSettings]):
         # Strategies treat all motors alike, so a motor with a lower limit takes smaller steps.
         self._top_speed = max(state.limits)
         self._scale = np.divide(state.limits, self._top_speed)
+        self._gate, self._linkage = state, linkage_of(state)
         return f"babbling with the pattern {self.settings.pattern}"
 
     def _stop(self) -> str:
@@ -118,17 +121,20 @@ class Babbler(BaseNode[BabblerSettings]):
             return f"all {self._steps} steps are done"
         if self._strategy is None:
             step = self.settings.step or _STEP_TIME * self._top_speed
-            body = Body(len(self._scale), len(observation.sample), step)
+            inputs = self._linkage.inputs if self._linkage else len(self._scale)
+            body = Body(inputs, len(observation.sample), step)
             self._strategy = self._make(body, self._rng)
+            self._steered = Steered(self._strategy, self._linkage) if self._linkage else None
         strategy = self._strategy
-        control = strategy.act(replace(observation, executed=observation.executed / self._scale))
+        scaled = replace(observation, executed=observation.executed / self._scale)
+        control = self._steered.act(observation) if self._steered else strategy.act(scaled)
         self._show_places(strategy)
         if control is None:
             return "the strategy has finished"
-        if np.shape(control) != self._scale.shape:
+        if not self._steered and np.shape(control) != self._scale.shape:
             raise InputError(f"a control must have {len(self._scale)} numbers")
         self._steps += 1
-        return control * self._scale
+        return in_joint_order(self._gate, control) if self._steered else control * self._scale
 
     def _show_places(self, strategy: Strategy) -> None:
         """A strategy's graph of places counts its steps, which the mapper knows by their times."""

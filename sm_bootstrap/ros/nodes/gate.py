@@ -90,7 +90,10 @@ class Gate(BaseNode[GateSettings]):
         stamp = messages.seconds(message.header.stamp) if hasattr(message, "header") else 0.0
         parts = [frame] if isinstance(message, LaserScan | Range) else [""]
         if isinstance(message, JointState):
-            parts = [name for name in message.name if name in self._lock.motors] or parts
+            ours = (*self._lock.motors, *self.settings.steering)
+            parts = [name for name in message.name if name in ours] or parts
+            if topic in self.settings.feedback and not self.settings.simulation:
+                self._lock.steering.hear(message.name, message.position)
         if topic in self.settings.feedback[:1]:
             self._motors.clock.hear(stamp, now)
         if guard.distance and isinstance(message, LaserScan):

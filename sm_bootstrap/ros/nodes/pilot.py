@@ -10,9 +10,9 @@ from geometry_msgs.msg import Twist, TwistStamped
 from sm_bootstrap.bootstrap.calibration_file import load_calibration
 from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.errors import InputError
-from sm_bootstrap.groups import SE3, rows_of
+from sm_bootstrap.groups import SE2, SE3, rows_of
 from sm_bootstrap.ros import messages
-from sm_bootstrap.ros.control import helm, review
+from sm_bootstrap.ros.control import helm, review, steering
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.goals import Goals
 from sm_bootstrap.ros.link import GateLink
@@ -120,10 +120,7 @@ class Pilot(BaseNode[PilotSettings]):
 
     def _adopt(self, calibration: Model, inputs: list[str]) -> None:
         settings, recent = self.settings, self._recent
-        if sorted(inputs) != sorted(calibration.inputs):
-            raise InputError(
-                f"the calibration is for {', '.join(calibration.inputs)}, not the motors"
-            )
+        steering.check_wiring(calibration, inputs, settings.steering)
         self._mismatch = review.mismatch(calibration, recent, settings.tolerance) if recent else ""
         if recent and self._mismatch:
             try:
@@ -135,12 +132,13 @@ class Pilot(BaseNode[PilotSettings]):
                 ) from lack
         else:
             model = review.metric(calibration, settings)
-        self._model, self._to_motors = model, [model.inputs.index(name) for name in inputs]
+        self._model = model
+        self._to_motors = [] if settings.steering else [*map(model.inputs.index, inputs)]
         matrix = messages.floats(model.matrix[:, self._to_motors])
         geometry = {"matrix": matrix, "lidar": review.lidar_of(calibration, model)}
         self._geometry = geometry if model.parent.space == 2 else {}
         # Loading compiled code would otherwise delay the first commands.
-        helm.Odometer(model).advance(np.ones(len(inputs)))
+        helm.Odometer(model).advance(np.ones(len(model.inputs)))
         self._odometry = self._odometry or OdometryOutput(self)
 
     def _is_drivers(self, topic: str) -> bool:
@@ -187,6 +185,10 @@ class Pilot(BaseNode[PilotSettings]):
             self._goals.on_state(state)
         elif twist is None or self._model is None or not (twist.any() or any(state.velocity)):
             self._link.end(_RELEASED)
+        elif state.joints:
+            velocity, *rest = steering.steer(self._model, state, twist[rows_of(SE2.axes)])
+            levels, matrix = map(messages.floats, rest)
+            self._link.drive(velocity, **self._geometry | {"matrix": matrix, "steering": levels})
         else:
             wanted = twist[rows_of(self._model.parent.axes)]
             velocity = helm.motor_velocity(self._model, wanted)[self._to_motors]

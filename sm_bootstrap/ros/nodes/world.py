@@ -49,7 +49,11 @@ class World(BaseNode[WorldSettings]):
         if len(self._layout) != len(settings.sensors):
             raise InputError(f"{settings.robot} takes one entry in sensors")
         # Compile before the first tick.
-        self._simulator.move(np.zeros(len(self._simulator.robot.inputs)))
+        self._simulator.move(self._simulator.executed)
+        robot = self._simulator.robot
+        #: The wheels, which are commanded by velocity, and then the steering joints.
+        self._joints = (*robot.inputs, *robot.joints)
+        self._rolls = np.arange(len(self._joints)) < len(robot.inputs)
         self._clock_out = self.create_publisher(Clock, WORLD_CLOCK, 10)
         self._tick_out = self.create_publisher(JointState, WORLD_TICK, LATCHED)
         self._outputs: dict[str, Any] = {}
@@ -71,7 +75,7 @@ class World(BaseNode[WorldSettings]):
             self.destroy_publisher(self._outputs.popitem()[1])
         self._simulator.reset()
         self._ticks, self._next_tick = 0, 0.0
-        self._position = np.zeros(len(self._simulator.robot.inputs))
+        self._position = np.zeros(len(self._joints))
         self._sample = self._simulator.sense()
         self._publish(self._position)
         return "the robot is back at its start"
@@ -79,10 +83,14 @@ class World(BaseNode[WorldSettings]):
     def _on_command(self, message: Float64MultiArray) -> None:
         if any(d.label not in ("", tick_label(self._time)) for d in message.layout.dim):
             return
-        simulator, control = self._simulator, np.asarray(message.data) / self.settings.rate
-        executed = np.zeros(len(self._position))
+        simulator, control, rolls = self._simulator, np.array(message.data), self._rolls
+        control[: rolls.sum()] /= self.settings.rate
+        executed = np.where(rolls, 0, self._position)
         # Waiting draws no noise, so that a run does not depend on how long its nodes took.
-        if control.any() or not simulator.kinematic:
+        is_idle = (
+            np.array_equal(control, executed) if len(control) == len(rolls) else not control.any()
+        )
+        if not (is_idle and simulator.at_rest):
             try:
                 simulator.move(control)
                 executed, self._sample = simulator.executed, simulator.sense()
@@ -92,8 +100,8 @@ class World(BaseNode[WorldSettings]):
             time.sleep(min(max(0.0, self._next_tick - time.monotonic()), 1.0))
             self._next_tick = time.monotonic() + 1 / (self.settings.rate * self.settings.speed)
         self._ticks += 1
-        self._position = self._position + executed
-        self._publish(executed * self.settings.rate)
+        self._position = rolls * self._position + executed
+        self._publish(rolls * executed * self.settings.rate)
 
     def _publish(self, velocity: Array) -> None:
         header = messages.header(self._time, "base_link")
@@ -103,7 +111,7 @@ class World(BaseNode[WorldSettings]):
             values = self._sample[first : first + len(names)]
             self._send(topic, _reading(header, names, scan, values))
             first += len(names)
-        feedback = JointState(header=header, name=self._simulator.robot.inputs)
+        feedback = JointState(header=header, name=self._joints)
         feedback.position, feedback.velocity = map(messages.doubles, (self._position, velocity))
         self._send(WORLD_FEEDBACK, feedback)
         self._tick_out.publish(feedback)
