@@ -60,9 +60,9 @@ LARGEST_OFFSET, LARGEST_LAG = 2.2, 1.0
 #: A wheel slips by at least this share of a second's motion in each second, as a random walk.
 #: A source that follows the inputs more closely is computed from them.
 LEAST_SLIP = 0.0005
-#: Ordinary slip. A source is derived too if its errors stay below this and do not grow with time
-#: by ``GROWTH``: they are then rounding or noise on top of an exact sum.
-USUAL_SLIP, GROWTH = 0.003, 1.25
+#: Slight slip, in turning and in travel. A source is derived too if its errors stay below this and
+#: do not grow with time by ``GROWTH``: they are then rounding or noise on top of an exact sum.
+TURN_SLIP, TRAVEL_SLIP, GROWTH = 0.003, 0.0015, 1.25
 #: The share of a channel's changes that the motion may leave unexplained, for it to count as a
 #: measure of that motion. A deadband leaves 0.1; a sonar or a field of light leaves over 0.5.
 UNEXPLAINED = 0.25

@@ -7,6 +7,7 @@ quaternion, that a field is the Earth's, that a rate is a gyro's, or that number
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from itertools import combinations
 
 import numpy as np
@@ -128,7 +129,7 @@ class _Message:
             if rough is None or rough.unexplained > UNEXPLAINED:
                 continue
             rows = np.searchsorted(self.timeline.clock, heading.stamps)
-            others = {n: v[rows] for n, v in self.channels.items() if n not in heading.channels}
+            others = {name: self.channels[name][rows] for name in self._next_to(heading.channels)}
             if pose := pose_with(heading, others, self.timeline, rough.offset):
                 names, track, floor = pose
                 device = replace(_device("pose", names), turn_floor=floor)
@@ -137,6 +138,16 @@ class _Message:
                 track = Track(heading.stamps, heading.gears[0] * heading.angles)
                 device, track = as_gyro(_device("heading", heading.channels), track, floor)
             yield track_term(device, track, self.timeline, self.trusts(device.channels))
+
+    def _next_to(self, own: Sequence[str]) -> list[str]:
+        """The other channels, by how alike their names are, and then by their columns."""
+        names, before = list(self.channels), list(self.channels).index(own[0]) - 1
+
+        def distance(name: str) -> tuple[int, int]:
+            shared = SequenceMatcher(None, name, own[0]).find_longest_match().size
+            return -shared, abs(names.index(name) - before)
+
+        return sorted((name for name in names if name not in own), key=distance)
 
     def _angles(self) -> Iterator[Heading]:
         """Channels that wrap or are named like an angle, and then pairs on an ellipse."""

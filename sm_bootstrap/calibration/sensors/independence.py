@@ -5,7 +5,7 @@ Wheels slip, so a sensor of the world drifts away from any sum of the inputs lik
 
 import numpy as np
 
-from sm_bootstrap.calibration.thresholds import GROWTH, LEAST_SLIP, USUAL_SLIP
+from sm_bootstrap.calibration.thresholds import GROWTH, LEAST_SLIP, TURN_SLIP
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 
@@ -16,8 +16,10 @@ DERIVED = (
 _STRETCHES = 24
 
 
-def is_derived(timeline: Timeline, stamps: Array, totals: Array, offset: float) -> bool:
-    """``totals`` is a heading, or a distance, as the sensor adds it up."""
+def is_derived(
+    timeline: Timeline, stamps: Array, totals: Array, offset: float, usual: float = TURN_SLIP
+) -> bool:
+    """``totals`` is a heading, or a distance, as the sensor adds it up, with its ``usual`` slip."""
     times = stamps - offset
     travel, sums = timeline.travel_at(times), timeline.totals(timeline.regressors)
     keys = np.flatnonzero(np.diff(travel // 1.0, prepend=-1))
@@ -48,9 +50,11 @@ def is_derived(timeline: Timeline, stamps: Array, totals: Array, offset: float) 
         return float(np.sqrt(np.mean(left**2)))
 
     long = max(len(seen) // 6, 1)
-    return follows_exactly(miss(1), max(miss(long), miss(-(-long // 3))), step * np.sqrt(long))
+    return follows_exactly(
+        miss(1), max(miss(long), miss(-(-long // 3))), step * np.sqrt(long), usual
+    )
 
 
-def follows_exactly(short: float, long: float, walk: float) -> bool:
+def follows_exactly(short: float, long: float, walk: float, usual: float = TURN_SLIP) -> bool:
     """From the misses over one step and over many. ``walk`` is a step times the root of many."""
-    return long < LEAST_SLIP * walk or (long < GROWTH * short and long < USUAL_SLIP * walk)
+    return long < LEAST_SLIP * walk or (long < GROWTH * short and long < usual * walk)

@@ -31,6 +31,7 @@ def pose_with(
     """The channels of the pose, its track, and the relative error of its heading's scale.
 
     A coordinate changes by ``Re(c . sum(exp(i heading) inputs))``, with the sensor's own heading.
+    ``others`` are in the order of how likely they are to be of the same device.
     """
     times = heading.stamps - offset
     pairs = short_pairs(timeline, times, min(1.0, timeline.travel[-1] / 30), 600)
@@ -59,7 +60,9 @@ def pose_with(
     facing = np.diff(np.exp(1j * gear * heading.angles)[pairs], axis=1)
     alone = [_robust(np.hstack([facing.real, facing.imag]), change)[1] for change in changes.T]
     shares = np.where(np.array(alone) > UNEXPLAINED, shares, np.inf)
-    first, *rest = np.argsort(shares)
+    # Of those that fit about as well as the best, the channels next to the heading belong to it.
+    worse = shares > 3 * np.sort(shares)[1] + 0.03
+    first, *rest = np.lexsort([np.arange(len(shares)), worse, shares >= UNEXPLAINED])
     # With the first coordinate Re(w), another is Re(ratio w). It is new if that ratio is not real.
     paths = design @ rows.T
     ratios = paths[:, first].conj() @ paths / (np.linalg.norm(paths[:, first]) ** 2 + 1e-300)

@@ -10,7 +10,7 @@ from sm_bootstrap.calibration.sensors.independence import DERIVED, is_derived
 from sm_bootstrap.calibration.sensors.rough import Rough, rough_fit, short_pairs
 from sm_bootstrap.calibration.terms.relative import RelativeMotion, Track
 from sm_bootstrap.calibration.terms.residuals import FEWEST_SPANS
-from sm_bootstrap.calibration.thresholds import GYRO_BIAS, HEADING_SCALE, UNEXPLAINED
+from sm_bootstrap.calibration.thresholds import GYRO_BIAS, HEADING_SCALE, TRAVEL_SLIP, UNEXPLAINED
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 
@@ -44,7 +44,7 @@ def track_term(device: Device, track: Track, timeline: Timeline, trusted: bool) 
         return derived(device)
     if not trusted and track.places is not None:
         distance = _distance(track, guess)
-        if is_derived(timeline, track.stamps, distance, rough.offset):
+        if is_derived(timeline, track.stamps, distance, rough.offset, TRAVEL_SLIP):
             note = f"The travel of {device.name} is the wheels' own, so only its heading was used."
             device, track = as_gyro(replace(device, notes=(note,)), track)
             guess = guess * [0, 0, 1]

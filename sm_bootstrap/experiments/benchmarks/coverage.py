@@ -62,11 +62,11 @@ def honest_run(seed: int) -> dict[str, Any]:
     found = {"seed": seed, **log.labels, "terms": terms, "verdict": model.verdict}
     if model.parent.space == 3:
         return found | {"error": 1.0, "sigmas": 1e9, "covered": 0.0, "wrong": True}
-    truth, gains, errors = _true_turns(log, model), model.matrix[2], model.matrix_std[2]
+    truths, gains, errors = _true_turns(log, model), model.matrix[2], model.matrix_std[2]
     signs = (1, -1) if model.mirror == "assumed" else (1,)
-    misses = min((np.abs(sign * gains - truth) for sign in signs), key=np.linalg.norm)
-    shares, sigmas = misses / np.abs(truth).max(), misses / (errors + 1e-300)
-    free = slice(len(truth) // 2 if model.steering else 0, None)  # The others are held at zero.
+    misses = min((np.abs(s * gains - each) for s in signs for each in truths), key=np.linalg.norm)
+    shares, sigmas = misses / np.abs(truths[0]).max(), misses / (errors + 1e-300)
+    free = slice(len(gains) // 2 if model.steering else 0, None)  # The others are held at zero.
     return found | {
         "error": float(shares[free].max()),
         "sigmas": float(sigmas[free].max()),
@@ -75,15 +75,18 @@ def honest_run(seed: int) -> dict[str, Any]:
     }
 
 
-def _true_turns(log: RandomLog, model: Model) -> Array:
-    """The robot's own gains if the model has all its features, and else those that fit best."""
+def _true_turns(log: RandomLog, model: Model) -> list[Array]:
+    """The robot's own gains if the model has all its features, and else those that fit best.
+
+    A model that left out the moments at which the motors fell short may have the own gains still.
+    """
     if log.outing is None or log.trip is None or not model.matrix.any():
-        return log.matrix[2]
+        return [log.matrix[2]]
     outing, steering = log.outing, model.steering
     lacks = any(value and not vars(model.actuator)[k] for k, value in vars(outing.actuator).items())
     unlike = steering and outing.steering and steering.driven != outing.steering.driven
     if not (lacks or unlike or outing.ground):
-        return log.matrix[2]
+        return [log.matrix[2]]
     times, inputs = np.asarray(log.chain.times), model.drive(log.chain).cumsum(axis=0)
     span, heading = round(_WINDOW / times[1]), log.trip.twists[:, 2].cumsum()
 
@@ -93,7 +96,8 @@ def _true_turns(log: RandomLog, model: Model) -> Array:
         gains = np.linalg.lstsq(*sums, rcond=1e-6)[0]
         return gains, sums[1] - sums[0] @ gains
 
-    return min(map(fit, np.arange(-2, 2, TICK / 2)), key=lambda pair: pair[1] @ pair[1])[0]
+    best = min(map(fit, np.arange(-2, 2, TICK / 2)), key=lambda pair: pair[1] @ pair[1])[0]
+    return [best] if outing.ground or unlike else [best, log.matrix[2]]
 
 
 def decoy(kind: str, seed: int, steps: int = 1000) -> Chain:
