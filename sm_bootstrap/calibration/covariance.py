@@ -15,7 +15,7 @@ from scipy.linalg import circulant
 
 from sm_bootstrap.calibration.problem import MATRIX
 from sm_bootstrap.calibration.solver import Fit
-from sm_bootstrap.calibration.thresholds import CAUTION
+from sm_bootstrap.calibration.thresholds import CAUTION, LEAST_SCATTER
 from sm_bootstrap.calibration.timeline import BLOCKS
 from sm_bootstrap.common import Array
 
@@ -24,9 +24,6 @@ from sm_bootstrap.common import Array
 #: falls between them (Paparoditis and Politis, 2001).
 _TAPER = np.array([0.25, 0.75, 1, 1, 0.75, 0.25])
 RUN = float(_TAPER @ _TAPER)
-#: Stretches can agree by chance. No direction gets less than this share of the variance that the
-#: terms' own noise implies.
-_LEAST_SHARE = 0.5
 
 
 def error_root(fit: Fit, doubts: Sequence[Array] = ()) -> Array:
@@ -50,7 +47,7 @@ def error_root(fit: Fit, doubts: Sequence[Array] = ()) -> Array:
         CAUTION**2 * (1 - _TAPER.sum() / BLOCKS) / RUN * white.T @ white + back.T @ prior @ back
     )
     variances, directions = np.linalg.eigh(scatter)
-    root = spreads[:, None] * (back @ directions) * np.sqrt(variances.clip(_LEAST_SHARE))
+    root = spreads[:, None] * (back @ directions) * np.sqrt(variances.clip(LEAST_SCATTER))
 
     leeway = max(term.leeway for term in problem.terms)
     more = np.zeros((len(spreads), len(doubts) + 1))

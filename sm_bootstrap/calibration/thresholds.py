@@ -24,7 +24,10 @@ AMPLE_GAIN = 0.3
 #: Error bars come from about 18 independent stretches. Student's t needs this much more room than
 #: a normal distribution at three standard errors.
 CAUTION = 1.15
-#: The same for revisits, whose likelihood takes samples of one loop for independent ones; and the
+#: Stretches can agree by chance. No direction gets less than this share of the variance that the
+#: terms' own noise implies.
+LEAST_SCATTER = 0.5
+#: One more factor for revisits, whose likelihood takes samples of one loop for independent ones; and the
 #: keyframes at which too few loops hide half of the variance again. Both are from ``coverage``.
 SEARCH_CAUTION, FEW_KEYFRAMES = 1.35, 400
 
@@ -69,6 +72,12 @@ UNEXPLAINED = 0.25
 #: A channel with this rank correlation to the latest inputs senses the body. A driver who steers
 #: by what the sensors see reaches 0.9.
 BODY_CHANNEL = 0.96
+#: In radians. A heading that drifts further from the way that a place moves is not of that pose.
+SHARED_FRAME = 0.04
+#: A drive of which no more than this share is new retraces one curve, which any channel can fit.
+RETRACED = 0.35
+#: Columns that need a power further from 1 than this to fit each other are no scanner's ranges.
+MOST_WARP = 0.04
 #: Channels are range beams if this share of the ends near an earlier wall lie right on it. By
 #: chance a fifth do.
 WALLS_MET = 0.5
@@ -94,3 +103,15 @@ ALIAS_SHARE = 0.25
 SUPPORT = 0.35
 #: A declared span or sweep is wrong if the scans' shapes put it off by more than these shares.
 WRONG_SPAN, WRONG_SWEEP = 0.02, 0.3
+
+# The group. Spare coordinates act as features for the kernels, so a larger group can fit better
+# than the true one. It has to move the robot differently as well.
+
+#: A turn or a travel out of the plane counts from this share of all turning or travel.
+TILT = 0.1
+#: In radians per keyframe: a turn that may pass for travel, and one that has no rivals to speak of.
+SLOW_TURN, NO_TURN = 0.12, 0.02
+#: In nats per keyframe: what a free line of sight gains over a held one, with no travel at all.
+LINE_OF_SIGHT = 0.05
+#: Standard errors that leave no room for a very different answer, so that none is searched for.
+BEYOND_DOUBT = 7.0

@@ -20,19 +20,14 @@ from sm_bootstrap.calibration.search.explore import (
     is_babbling,
     sketched,
 )
+from sm_bootstrap.calibration.thresholds import CLEAR, LINE_OF_SIGHT, SLOW_TURN, TILT
 from sm_bootstrap.common import Array, in_parallel
 from sm_bootstrap.groups import SE3, SUBGROUPS, rows_of
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 from sm_bootstrap.mapping.predictive.likelihood import Predictive
 
-#: A larger group has to win by this many standard errors.
-CLEARLY = 3.0
-#: In nats per keyframe: what a free line of sight gains over a held one, with no travel at all.
-_SLIGHT = 0.05
-#: A drift that hides narrow minima, and a turn in radians per keyframe that may be none.
-_BLUR, _BARELY = 2e-3, 0.12
-#: A turn or a travel out of the plane counts from this share of all turning or travel.
-_TILT = 0.1
+#: A drift that hides narrow minima.
+_BLUR = 2e-3
 _SMALLER = {"SE3": ("SE2", "R3", "SO3"), "SE2": ("R2", "SO2"), "R3": ("R2",), "R2": ("R",)}
 
 
@@ -53,14 +48,14 @@ class Finding:
     @property
     def barely_turns(self) -> bool:
         """Whether a step of babbling turns the robot by no more than a few degrees."""
-        slow = np.linalg.norm(self.fit.matrix[3:]) < _BARELY
+        slow = np.linalg.norm(self.fit.matrix[3:]) < SLOW_TURN
         return bool(slow and is_babbling(self.conflict.keyframes))
 
     @property
     def tilts(self) -> bool:
         """Whether it turns about a second axis to speak of."""
         turns = np.linalg.svd(self.fit.matrix[3:], compute_uv=False)
-        return bool(np.linalg.norm(turns[1:]) > _TILT * turns[0])
+        return bool(np.linalg.norm(turns[1:]) > TILT * turns[0])
 
     @property
     def leaves_the_plane(self) -> bool:
@@ -73,7 +68,7 @@ class Finding:
         axes, _, inputs = np.linalg.svd(matrix[3:])
         climb = axes[:, 0] @ matrix[:3]
         travel = np.linalg.norm(matrix[:3] @ inputs[1:].T)
-        climbs = np.linalg.norm(inputs[1:] @ climb) > _TILT * travel
+        climbs = np.linalg.norm(inputs[1:] @ climb) > TILT * travel
         return bool(self.barely_turns or climbs or self.tilts)
 
     def settled(self) -> "Finding":
@@ -96,7 +91,7 @@ def rises(flat: Finding, rng: np.random.Generator) -> bool:
     nudges = 0.1 * rng.normal(size=(2, *fit.matrix.shape)) * ~np.isin(SPATIAL, fit.axes)[:, None]
     starts = [Fit(fit.matrix + nudge, SPATIAL, fit.tuning) for nudge in nudges]
     return any(
-        lead(free, fit) > CLEARLY - 0.5 and replace(flat, fit=free).leaves_the_plane
+        lead(free, fit) > CLEAR - 0.5 and replace(flat, fit=free).leaves_the_plane
         for free in descend_all(conflict, starts, 14)
     )
 
@@ -114,7 +109,7 @@ def without_turning(finding: Finding, rng: np.random.Generator) -> Finding:
     if keyframes.rank < 3:
         return flat
     spatial = finding_among("R3", finding.conflict, explore_translations(keyframes, rng))
-    return spatial if lead(spatial.fit, flat.fit) > CLEARLY else flat
+    return spatial if lead(spatial.fit, flat.fit) > CLEAR else flat
 
 
 def on_subgroup(finding: Finding) -> Finding | None:
@@ -126,14 +121,14 @@ def on_subgroup(finding: Finding) -> Finding | None:
         smaller = min(
             (descend(conflict, fit, 5, held) for fit in guesses), key=lambda fit: fit.loss
         )
-        if lead(larger, smaller) > 2 * CLEARLY:
+        if lead(larger, smaller) > 2 * CLEAR:
             continue
         smaller = descend(conflict, smaller, 12, held)
-        if lead(descend(conflict, larger, 12), smaller) >= CLEARLY:
+        if lead(descend(conflict, larger, 12), smaller) >= CLEAR:
             continue
         smaller = descend(quick, smaller, 12, held)
         gain = (smaller.loss - finding.fit.loss) / quick.keyframes.travel[-1]
-        if lead(finding.fit, smaller) < CLEARLY or (name == "SO3" and gain < _SLIGHT):
+        if lead(finding.fit, smaller) < CLEAR or (name == "SO3" and gain < LINE_OF_SIGHT):
             reduced = Finding(name, finding.conflict, smaller)
             return on_subgroup(reduced) or reduced
     return None

@@ -7,7 +7,6 @@ import numpy as np
 from sm_bootstrap.calibration.search.descent import lead
 from sm_bootstrap.calibration.search.explore import is_babbling
 from sm_bootstrap.calibration.search.finding import (
-    CLEARLY,
     Finding,
     in_plane,
     in_space,
@@ -16,17 +15,13 @@ from sm_bootstrap.calibration.search.finding import (
     without_turning,
 )
 from sm_bootstrap.calibration.search.rivals import Case, examine
-from sm_bootstrap.calibration.thresholds import CLEAR
+from sm_bootstrap.calibration.thresholds import BEYOND_DOUBT, CLEAR, NO_TURN
 from sm_bootstrap.common import Array, Progress
 from sm_bootstrap.groups import SUBGROUPS
 from sm_bootstrap.mapping.predictive.keyframes import Keyframes
 
-#: Evidence this strong leaves no room for a very different answer.
-_BEYOND_DOUBT = 7.0
 #: Space has many false minima, so a search of it that does not convince is repeated.
 _ATTEMPTS = 3
-#: In radians per keyframe. A smaller turn has no rivals to speak of, so its evidence is empty.
-_NO_TURN = 0.02
 
 
 def search(variants: list[Keyframes], hints: Array, group: str, progress: Progress) -> Case:
@@ -68,7 +63,7 @@ def _translation_if_disguised(case: Case, rng: np.random.Generator) -> Case:
     finding = case.finding
     if not finding.barely_turns or finding.conflict.keyframes.rank < 2:
         return case
-    if np.linalg.norm(finding.fit.matrix[3:]) > _NO_TURN and case.strength >= _BEYOND_DOUBT:
+    if np.linalg.norm(finding.fit.matrix[3:]) > NO_TURN and case.strength >= BEYOND_DOUBT:
         return case
     plain = examine(without_turning(finding, rng))
     return plain if plain.revisits >= CLEAR else case
@@ -82,7 +77,7 @@ def _spatial_if_better(flat: Case, group: str, rng: np.random.Generator) -> Case
         spatial = _best(findings)
         if group == "SE3":
             case = examine(spatial)
-        elif lead(spatial.fit, flat.finding.fit) > CLEARLY and spatial.leaves_the_plane:
+        elif lead(spatial.fit, flat.finding.fit) > CLEAR and spatial.leaves_the_plane:
             case = _simplest(examine(spatial))
             case = _translation_if_disguised(case, rng)
             if case.finding.group == "SO3" and not case.finding.tilts:
@@ -103,4 +98,4 @@ def _may_be_spatial(case: Case, rng: np.random.Generator) -> bool:
     if finding.barely_turns and case.likely:
         return False
     # A robot with a lift folds well in the plane too, but better just outside it.
-    return case.revisits < _BEYOND_DOUBT or case.margin < 1 or rises(finding, rng)
+    return case.revisits < BEYOND_DOUBT or case.margin < 1 or rises(finding, rng)

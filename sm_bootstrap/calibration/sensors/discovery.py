@@ -28,15 +28,19 @@ from sm_bootstrap.calibration.sensors.tracks import (
 )
 from sm_bootstrap.calibration.terms.relative import Track
 from sm_bootstrap.calibration.terms.residuals import FEWEST_SPANS
-from sm_bootstrap.calibration.thresholds import FIX_SCALE, GEARING, HEADING_SCALE, UNEXPLAINED
+from sm_bootstrap.calibration.thresholds import (
+    FIX_SCALE,
+    GEARING,
+    HEADING_SCALE,
+    RETRACED,
+    UNEXPLAINED,
+)
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
 from sm_bootstrap.mapping.predictive.readings import fresh, sampled_together
 
 #: More channels than this in one message are an array, and no two of them are a pose.
 _MOST_CHANNELS = 40
-#: A drive of which no more than this share is new only retraces one curve.
-_RETRACED = 0.35
 
 
 def _word(words: str) -> re.Pattern[str]:
@@ -186,7 +190,7 @@ class _Message:
         timeline = self.timeline
         cells = len(np.unique(np.round(timeline.inputs.cumsum(axis=0)), axis=0))
         # Any smooth channel can fit one curve, and each pass along it would count as more proof.
-        retraces = timeline.rank < 2 or cells < _RETRACED * timeline.travel[-1]
+        retraces = timeline.rank < 2 or cells < RETRACED * timeline.travel[-1]
         while len(names := list(self.channels)) > 1 and not retraces:
             windows = Windows(timeline, *self._read(*names))
             if not windows.usable:

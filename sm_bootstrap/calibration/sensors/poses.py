@@ -7,12 +7,9 @@ import numpy as np
 
 from sm_bootstrap.calibration.sensors.rough import short_pairs
 from sm_bootstrap.calibration.terms.relative import Track
-from sm_bootstrap.calibration.thresholds import UNEXPLAINED
+from sm_bootstrap.calibration.thresholds import SHARED_FRAME, UNEXPLAINED
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.common import Array
-
-#: In radians. A heading that drifts further from the way that the place moves is a gyro's.
-_MOST_DRIFT = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +93,7 @@ def _shared_frame(places: Array, design: Array, headings: Array, times: Array) -
     causes = (causes - lengths**2 @ causes) * lengths[:, None]
     angles = np.angle(seen * told.conj()) * lengths
     slopes = np.linalg.lstsq(causes, angles, rcond=None)[0]
-    if np.linalg.norm(causes @ slopes) > _MOST_DRIFT:
+    if np.linalg.norm(causes @ slopes) > SHARED_FRAME:
         return None
     error = np.std(angles) * np.sqrt(np.linalg.pinv(causes.T @ causes)[0, 0])
     return float(np.hypot(slopes[0], error)) + 1e-6

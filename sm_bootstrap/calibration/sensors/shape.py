@@ -10,6 +10,7 @@ from sm_bootstrap.calibration.sensors.rough import Rough
 from sm_bootstrap.calibration.thresholds import (
     BEYOND_CHANCE,
     FULL_CIRCLE,
+    MOST_WARP,
     OPEN_ARC,
     WRONG_SPAN,
     WRONG_SWEEP,
@@ -24,8 +25,6 @@ Measure = Callable[[Scanner, Rough, float], tuple[Rough, Array, Array] | None]
 #: In metres: how far out of shape scans may be while they are matched.
 _BLUR = 0.02
 _ROUNDS = 9
-#: Ranges that need a power further from 1 than this to fit each other are no ranges.
-_MOST_WARP = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ def checked_shape(
     elif wrong_span or not declared:
         span, floor = span * np.exp(off[0]), math.hypot(OPEN_ARC, 2 * errors[0], step[0])
     if not declared:
-        if abs(step[2]) > _MOST_WARP or floor > WRONG_SPAN:
+        if abs(step[2]) > MOST_WARP or floor > WRONG_SPAN:
             return None
         floor = np.hypot(floor, step[2] / 2)
     final = replace(scanner, span=span, sweep=scanner.sweep + off[1] * wrong_sweep)
