@@ -64,6 +64,8 @@ SensorKind = Literal[
     "camera",
     "steering",
 ]
+#: Seconds. A camera's keyframes that are further apart are no neighbours, but a full turn apart.
+LONGEST_LINK = 3.1
 #: How many values one reading of each kind holds.
 READING_SIZES: dict[SensorKind, int] = {
     "scan": 0,

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from sm_bootstrap.bootstrap.model import Account, Model, SensorFit
 
 #: A figure is worth a sentence from this many standard errors.
@@ -66,6 +68,15 @@ def _sensor(name: str, fit: SensorFit) -> Iterator[str]:
     if fit.mount and fit.kind != "scan" and None not in fit.mount[:2]:
         facing = "" if fit.mount[5] is None else f", facing {math.degrees(fit.mount[5]):.1f}°"
         yield f"{name} is at x = {fit.mount[0]:.3f} m, y = {fit.mount[1]:.3f} m{facing}."
+    elif fit.mount and fit.kind == "camera" and fit.mount[5] is not None:
+        yield f"{name} has a yaw of {math.degrees(fit.mount[5]):.1f}°; its place is not known."
+    if fit.mount and (roll := fit.mount[3]) is not None and (pitch := fit.mount[4]) is not None:
+        roll, pitch = math.degrees(roll), math.degrees(pitch)
+        yield f"{name} has a roll of {roll:.1f}° and a pitch of {pitch:.1f}°."
+    if fit.hard_iron and fit.soft_iron:
+        offset = ", ".join(f"{value:.3g}" for value in fit.hard_iron)
+        stretch = np.linalg.cond(fit.soft_iron) - 1
+        yield f"Iron shifts the field at {name} by ({offset}), and stretches it by {stretch:.0%}."
 
 
 def _account(account: Account) -> str:

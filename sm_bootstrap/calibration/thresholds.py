@@ -47,6 +47,8 @@ RANGE_SCALE, FIX_SCALE = 0.005, 0.001
 OPEN_ARC, FULL_CIRCLE = 0.003, 0.0003
 #: A depth camera's lengths, and in metres the height of a camera's lens as TF gives it.
 DEPTH_SCALE, CAMERA_HEIGHT = 0.008, 0.005
+#: The focal length that corners show without a full turn, and with one: lenses are not centred.
+SELF_FOCUS, TURN_FOCUS = 0.025, 0.006
 #: In radians: how level a floor is, and what the bias of a MEMS accelerometer makes of gravity.
 LEVEL_FLOOR, FORCE_BIAS = 0.001, 0.02
 #: The turn gains by a few range beams, whose cones are taken for rays.

@@ -7,11 +7,14 @@ import click
 
 from sm_bootstrap.cli.output import json_option, print_json, print_table, progress_bar
 from sm_bootstrap.cli.paths import OUTPUT, check_outputs, force_option
+from sm_bootstrap.cli.simulate_bag import BAG_SENSORS, write_simulated_bag
 from sm_bootstrap.errors import InputError
 
 
 @click.command("simulate")
-@click.option("-o", "--output", type=OUTPUT, required=True, help="The CSV log to write.")
+@click.option(
+    "-o", "--output", type=OUTPUT, required=True, help="The CSV log, or the bag, to write."
+)
 @click.option(
     "--robot",
     default="differential",
@@ -47,8 +50,10 @@ from sm_bootstrap.errors import InputError
     multiple=True,
     metavar="NAME",
     help="light, temperature, proximity, range (the default is these four); lidar, ring, camera, "
-    "compass or pierce_kuipers. Repeatable.",
+    "compass or pierce_kuipers. Or, for a ROS 2 bag: cloud, depth, image, imu, magnetometer. "
+    "Repeatable.",
 )
+@click.option("--seconds", type=click.FloatRange(2, 3600), help="Of a bag's drive. Default: 60.")
 @click.option(
     "--nuisance",
     "nuisances",
@@ -66,6 +71,7 @@ def command(
     nuisances: tuple[str, ...],
     command_map: str | None,
     trajectory: Path | None,
+    seconds: float | None,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -77,7 +83,12 @@ def command(
       sm-bootstrap simulate -o walk.csv
       sm-bootstrap simulate -o walk.csv --robot mecanum --noise 0.05 --seed 3
       sm-bootstrap simulate -o walk.csv --robot se3_holonomic:4 --pattern S
+      sm-bootstrap simulate -o bag --sensor cloud,imu
     """
+    if set(_split(sensors)) & set(BAG_SENSORS):
+        return write_simulated_bag(output, _split(sensors), seconds or 60.0, as_json, options)
+    if seconds:
+        raise InputError("--seconds is for the sensors of a bag; give --steps")
     import numpy as np
 
     from sm_bootstrap.bootstrap.yaml_file import as_matrix

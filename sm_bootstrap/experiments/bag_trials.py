@@ -15,7 +15,7 @@ def misses(model: Model, recording: Recording) -> dict[str, Any]:
 
     Gains and scales are off by a share, a place by metres, angles by degrees and stamps by seconds.
     """
-    order = [model.inputs.index(f"{name}_wheel") for name in recording.robot.inputs]
+    order = [model.inputs.index(name) for name in recording.joints]
     true, found, std = recording.robot.matrix, model.matrix[:, order], model.matrix_std[:, order]
     rows = {"turn": 2} | ({"travel": 0} if model.scale == "sensor" else {})
     errors = {

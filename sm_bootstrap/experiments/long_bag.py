@@ -1,23 +1,17 @@
 """A long ROS 2 bag of a differential robot with a fast lidar, for measuring speed and memory."""
 
-import heapq
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from sm_bootstrap.common import Array
+from sm_bootstrap.sim.bags.writing import Stream, joint_states, stamped, write_bag
 from sm_bootstrap.sim.robots import differential
 from sm_bootstrap.sim.world import Box, World
 
 _RADIUS, _TRACK = 0.05, 0.3
-_EPOCH = 1_700_000_000 * 10**9
 _FEEDBACK_RATE, _SCAN_RATE = 100, 40
 _ROOM = World((12.0, 9.0, 4.0), [Box((4.5, 3.0, 0), (1, 2, 4), 0.4), Box((-4.5, -2, 0), (1, 1, 4))])
-_TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 
 def write_long_bag(path: Path, seconds: float = 3600, beams: int = 1080) -> Array:
@@ -28,17 +22,8 @@ def write_long_bag(path: Path, seconds: float = 3600, beams: int = 1080) -> Arra
     rng = np.random.default_rng(0)
     times = np.arange(0, seconds, 1 / _FEEDBACK_RATE)
     poses, wheels = _wander(times, rng)
-    streams = _joint_states(times, wheels), _scans(times, poses, beams, rng)
-    with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
-        links = {
-            f"sensor_msgs/msg/{kind}": writer.add_connection(
-                topic, f"sensor_msgs/msg/{kind}", typestore=_TYPES
-            )
-            for topic, kind in (("/joint_states", "JointState"), ("/scan", "LaserScan"))
-        }
-        for time, message in heapq.merge(*streams, key=lambda pair: pair[0]):
-            kind = message.__msgtype__
-            writer.write(links[kind], time, _TYPES.serialize_cdr(message, kind))
+    names = "left_wheel", "right_wheel"
+    write_bag(path, [joint_states(names, times, wheels), _scans(times, poses, beams, rng)])
     return differential(_RADIUS, _TRACK).matrix
 
 
@@ -52,22 +37,7 @@ def _wander(times: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     return np.column_stack([place.real, place.imag, heading]), wheels
 
 
-def _message(kind: str, time: float, frame: str, *fields: Any) -> tuple[int, Any]:
-    nanoseconds = _EPOCH + round(time * 1e9)
-    stamp = _TYPES.types["builtin_interfaces/msg/Time"](*divmod(nanoseconds, 10**9))
-    header = _TYPES.types["std_msgs/msg/Header"](stamp, frame)
-    return nanoseconds, _TYPES.types[f"sensor_msgs/msg/{kind}"](header, *fields)
-
-
-def _joint_states(times: Array, wheels: Array) -> Iterator[tuple[int, Any]]:
-    names, empty = ["left_wheel", "right_wheel"], np.empty(0)
-    for time, angles in zip(times.tolist(), wheels, strict=True):
-        yield _message("JointState", time, "", names, angles, empty, empty)
-
-
-def _scans(
-    times: Array, poses: Array, beams: int, rng: np.random.Generator
-) -> Iterator[tuple[int, Any]]:
+def _scans(times: Array, poses: Array, beams: int, rng: np.random.Generator) -> Stream:
     angles, step = np.linspace(-0.75 * np.pi, 0.75 * np.pi, beams, retstep=True)
     geometry = angles[0], angles[-1], step, 0.0, 1 / _SCAN_RATE, 0.05, 30.0
     for time in np.arange(0, times[-1], 1 / _SCAN_RATE).tolist():
@@ -76,4 +46,4 @@ def _scans(
         directions = np.column_stack([np.cos(angles + pose[2]), np.sin(angles + pose[2])])
         ranges = _ROOM.cast(pose[:2], directions) + 0.01 * rng.standard_normal(beams)
         fields = *geometry, ranges.astype(np.float32), np.empty(0, np.float32)
-        yield _message("LaserScan", time, "laser", *fields)
+        yield time, "/scan", stamped("sensor_msgs/LaserScan", time, "laser", *fields)

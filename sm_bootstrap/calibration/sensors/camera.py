@@ -1,13 +1,20 @@
 """The term of a single camera, from the corners that the reader has followed."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sm_bootstrap.calibration.problem import Device, Term, Tilt
-from sm_bootstrap.calibration.sensors.epipolar import ViewPairs
-from sm_bootstrap.calibration.sensors.focus import fitted_lens, rays_of
+from sm_bootstrap.calibration.sensors.epipolar import ViewPairs, pure_turns
+from sm_bootstrap.calibration.sensors.focus import (
+    closing,
+    fitted_lens,
+    is_full_turn,
+    rays_of,
+    rough_lens,
+)
 from sm_bootstrap.calibration.sensors.keyframes import (
     NO_MATCH,
     chained,
@@ -20,7 +27,13 @@ from sm_bootstrap.calibration.sensors.tracks import TOO_FEW, Unused
 from sm_bootstrap.calibration.terms.bearings import Bearings
 from sm_bootstrap.calibration.terms.relative import RelativeMotion
 from sm_bootstrap.calibration.terms.residuals import FEWEST_SPANS
-from sm_bootstrap.calibration.thresholds import CAMERA_HEIGHT, DISCORD, OPEN_ARC
+from sm_bootstrap.calibration.thresholds import (
+    CAMERA_HEIGHT,
+    DISCORD,
+    OPEN_ARC,
+    UNEXPLAINED,
+    USABLE,
+)
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Sensor
 from sm_bootstrap.common import Array
@@ -30,6 +43,10 @@ _MOST_PAIRS, _FEWEST_CORNERS = 500, 15
 #: As shares of the image. A corner that moves by less than the first, while others move by the
 #: second, is on the robot or on the lens.
 _STILL, _MOVING = 0.002, 0.01
+#: The share by which parallax may spoil a focal length that allows for turns alone.
+_PARALLAX = 0.35
+#: A link is ambiguous if a direction fits it that is so many radians from the best.
+_RIVAL = 0.2
 #: In radians: no link's direction counts as surer than this, since wheels slip.
 _SLIP = 0.01
 #: Corners may be on the floor from this many radians below the horizon. So many of them have to
@@ -38,52 +55,40 @@ _DOWN, _FLOOR_CORNERS, _FLOOR_SPREAD = 0.15, 8, 0.05
 
 
 def camera_term(sensor: Sensor, timeline: Timeline) -> Term | Unused:
-    device = Device(sensor.name, "camera", sensor.channels, "pose", OPEN_ARC, mount=sensor.mount)
+    device = Device(sensor.name, "camera", sensor.channels, mount=sensor.mount)
     has_lens = bool(sensor.readings.values[:, 1].any())
     stamps, places = _pairs(sensor, timeline, has_lens)
     if len(stamps) < 2 * FEWEST_SPANS:
         return Unused(device, TOO_FEW, spare=True)
-    lens = np.array([0.0 if has_lens else np.log(1.6 * np.nanmax(np.abs(places))), 0])
+    lens = np.zeros(2) if has_lens else rough_lens(places)
     pairs, up, tilt = _levelled(rays_of(places, lens), declared_up(sensor))
     if not has_lens:
-        lens, error, pairs = fitted_lens(places, lens, levelling(up).as_matrix(), pairs)
-        if not error < 0.1:
-            reason = "it has no CameraInfo, and did not turn enough to show its focal length"
+        if (focused := _self_calibrated(device, stamps, places, lens, up, pairs)) is None:
+            reason = "it has no CameraInfo, and its turns do not show its focal length"
             return Unused(device, reason, spare=True)
-        pairs, up, _ = _levelled(rays_of(places, lens), up)
-        device, tilt = _self_calibrated(device, float(np.exp(lens[0])), error), None
-    device = tilted(device, sensor, tilt)
+        (device, pairs), tilt = focused, None
 
-    fits = np.abs(pairs.misses) < 3 * pairs.noise
-    good = (fits & pairs.present).sum(axis=1) > np.maximum(0.6 * pairs.present.sum(axis=1), 12)
-    turns = pairs.motions[good, 2:3]
-    rough = rough_motion(timeline, stamps[good], turns, np.ones((len(turns), 1, 1)))
+    kept = pairs.is_sound & ~is_full_turn(stamps)
+    pairs, stamps = (
+        replace(pairs, rays=pairs.rays[:, kept], motions=pairs.motions[kept]),
+        stamps[kept],
+    )
+    rough = rough_motion(timeline, stamps, pairs.turns[:, None], np.ones((len(stamps), 1, 1)))
     if rough is None:
         return Unused(device, NO_MATCH, spare=True)
+    if np.mean(pairs.ambiguities[:, 1] > _RIVAL) > UNEXPLAINED:
+        return Unused(device, "it sees too little depth, or too narrow a view, to tell its motion")
+    moves = np.diff(timeline.totals(timeline.regressors).at(stamps - rough.offset), axis=1)[:, 0]
+    device = replace(tilted(device, sensor, tilt), turn_floor=_turn_floor(device, pairs))
+    device, shifts, precisions = _in_metres(device, sensor.height, pairs)
 
-    nearness = np.where(pairs.present, pairs.nearness, np.nan)
-    usual = np.nanmedian(nearness, axis=1)
-    shifts, precisions = usual * np.exp(1j * pairs.motions[:, 3]), _precisions(pairs)[:, None]
-    if tilt and sensor.height and sensor.height > 0:
-        lengths, on_floor = _over_the_floor(pairs, nearness * np.sign(usual)[:, None])
-        floor = float(np.hypot(CAMERA_HEIGHT / sensor.height, tilt.std / (2 * _DOWN)))
-        if on_floor[good].mean() > 0.3 and floor < 0.8 * DISCORD:
-            shifts *= sensor.height * np.where(on_floor, lengths / np.abs(usual), 0) + ~on_floor * (
-                sensor.height * np.median((lengths / np.abs(usual))[on_floor])
-            )
-            precisions = np.column_stack([precisions, on_floor * precisions[:, 0]])
-            note = f"Metres rest on TF, by which {sensor.name} is {sensor.height:.3f} m high."
-            device = replace(device, length_floor=floor, notes=(note,))
-
-    track, ends = chained(stamps[good], np.pad(turns, ((0, 0), (2, 0))))
-    travel = _travel(timeline, stamps[good] - rough.offset, shifts[good], turns[:, 0])
+    travel = timeline.regressors @ _travel_gains(moves, pairs, shifts)
     guess = np.column_stack([travel.real, travel.imag, rough.steps(timeline)])
+    track, ends = chained(stamps, np.outer(pairs.turns, [0, 0, 1]))
     headings = RelativeMotion.of(device, replace(track, places=None), timeline, guess, rough.offset)
     if len(headings.measured) < FEWEST_SPANS:
         return Unused(device, TOO_FEW, spare=True)
-    links = np.zeros(len(track.stamps), complex), np.zeros((len(track.stamps), precisions.shape[1]))
-    links[0][ends], links[1][ends] = shifts[good], precisions[good]
-    return Bearings.beside(headings, *links)
+    return Bearings.beside(headings, ends, shifts, precisions)
 
 
 def _pairs(sensor: Sensor, timeline: Timeline, has_lens: bool) -> tuple[Array, Array]:
@@ -92,7 +97,9 @@ def _pairs(sensor: Sensor, timeline: Timeline, has_lens: bool) -> tuple[Array, A
     alike = values[:, 1] == has_lens
     places, stamps = values[alike, 2:].reshape(-1, 2, 2), stamps[alike]
     moves = np.linalg.norm(places[:, 1] - places[:, 0], axis=1) / (2 * np.abs(places).max() + 1e-9)
-    groups = np.split(np.arange(len(stamps)), np.flatnonzero(np.diff(stamps[:, 1])) + 1)
+    groups = np.split(
+        np.arange(len(stamps)), np.flatnonzero(np.diff(stamps, axis=0).any(axis=1)) + 1
+    )
     groups = [g[moves[g] > _STILL] for g in groups if (moves[g] > _MOVING).sum() >= _FEWEST_CORNERS]
     groups = [groups[k] for k in in_runs(np.arange(len(groups)), _MOST_PAIRS, 50)]
     table = np.full((len(groups), max(map(len, groups), default=0), 2, 2), np.nan)
@@ -103,9 +110,7 @@ def _pairs(sensor: Sensor, timeline: Timeline, has_lens: bool) -> tuple[Array, A
 
 def _levelled(rays: Array, near: Array) -> tuple[ViewPairs, Array, Tilt | None]:
     """The motions in a level frame, and which way is up. Each of the two improves the other."""
-    left, _, right = np.linalg.svd(rays[0].swapaxes(1, 2) @ rays[1])
-    left[..., 2] *= np.linalg.det(left @ right)[:, None]
-    tilt = axis_of(Rotation.from_matrix(left @ right).as_rotvec(), near)
+    tilt = axis_of(Rotation.from_matrix(pure_turns(rays)).as_rotvec(), near)
     up = tilt.up if tilt else near
     pairs = ViewPairs.solved(rays @ levelling(up).as_matrix().T)
     for _ in range(2):
@@ -115,33 +120,72 @@ def _levelled(rays: Array, near: Array) -> tuple[ViewPairs, Array, Tilt | None]:
     return pairs, up, tilt
 
 
-def _self_calibrated(device: Device, focal: float, error: float) -> Device:
-    note = f"{device.name} has no CameraInfo. Its turns show a focal length of {focal:.0f} pixels."
+def _self_calibrated(
+    device: Device, stamps: Array, places: Array, rough: Array, up: Array, pairs: ViewPairs
+) -> tuple[Device, ViewPairs] | None:
+    lens, error = fitted_lens(places, rough, levelling(up).as_matrix(), pairs)
+    if not (error < USABLE and abs(lens[0] - rough[0]) < _PARALLAX):
+        return None
+    pairs, focal = _levelled(rays_of(places, lens), up)[0], math.exp(lens[0])
+    advice = " A full turn on the spot would give that more exactly."
+    if closed := closing(stamps, pairs, error):
+        (ratio, error), advice = closed, ""
+        pairs, focal = replace(pairs, scale=1 / ratio), focal * ratio
+    note = f"{device.name} has no CameraInfo. Its focal length is {focal:.0f} pixels.{advice}"
     found = {"focal_length": focal, "focal_length_std": focal * error}
-    floor = float(np.hypot(error, 0.02))
-    return replace(device, turn_floor=floor, found=found, notes=(note,))
+    return replace(device, turn_floor=error, found=found, notes=(note,)), pairs
 
 
-def _precisions(pairs: ViewPairs) -> Array:
-    return 1 / (np.linalg.inv(pairs.curvature)[:, 3, 3] + _SLIP**2)
+def _turn_floor(device: Device, pairs: ViewPairs) -> float:
+    """Where the view barely tells a turn from a shift, the links all err the same way."""
+    turns = np.abs(pairs.motions[:, 2])
+    doubts = np.hypot(np.sqrt(pairs.variances[:, 2]) / 2, pairs.ambiguities[:, 0])
+    wide = turns >= np.median(turns)
+    return math.hypot(device.turn_floor, OPEN_ARC, doubts[wide].sum() / turns[wide].clip(0.1).sum())
 
 
-def _over_the_floor(pairs: ViewPairs, nearness: Array) -> tuple[Array, Array]:
+def _in_metres(
+    device: Device, height: float | None, pairs: ViewPairs
+) -> tuple[Device, Array, Array]:
+    """Shifts and precisions as ``Bearings`` has them: in metres, if a floor shows those."""
+    shifts, precisions = (
+        pairs.shifts,
+        1 / (pairs.variances[:, 3:4] + pairs.ambiguities[:, 1:] ** 2 + _SLIP**2),
+    )
+    if not (device.tilt and height and height > 0):
+        return device, shifts, precisions
+    lengths, on_floor = _over_the_floor(pairs)
+    error = math.hypot(CAMERA_HEIGHT / height, device.tilt.std / (2 * _DOWN))
+    if np.average(on_floor, weights=np.abs(shifts)) < 0.3 or error > 0.8 * DISCORD:
+        return device, shifts, precisions
+    depths = height * lengths / (np.abs(shifts) + 1e-12)
+    note = f"Metres rest on TF, by which {device.name} is {height:.3f} m above the floor."
+    return (
+        replace(device, length_floor=error, notes=(note,)),
+        shifts * np.where(on_floor, depths, np.median(depths[on_floor])),
+        np.hstack([precisions, precisions * on_floor[:, None]]),
+    )
+
+
+def _over_the_floor(pairs: ViewPairs) -> tuple[Array, Array]:
     """The length of each link over the camera's height, and whether a floor bears it out.
 
     Corners on a level floor agree on it. Those on a wall do not, since their heights differ.
     """
     down = -pairs.rays[0, ..., 2]
-    lengths = np.ma.masked_where(~(down > _DOWN), nearness / np.maximum(down, _DOWN))
-    middle = np.ma.median(lengths, axis=1).filled(1.0)
-    agreeing = (np.abs(lengths - middle[:, None]) < _FLOOR_SPREAD * middle[:, None]).filled(False)
+    lengths = np.ma.masked_where(down < _DOWN, np.abs(pairs.nearness) / down.clip(_DOWN))
+    middle = np.ma.median(lengths, axis=1).filled(1.0)[:, None]
+    agreeing = (np.abs(lengths - middle) < _FLOOR_SPREAD * middle).filled(False)
     counts = agreeing.sum(axis=1)
     means = (lengths.filled(0) * agreeing).sum(axis=1) / counts.clip(1)
     return means, (counts >= _FLOOR_CORNERS) & (counts > 0.6 * lengths.count(axis=1))
 
 
-def _travel(timeline: Timeline, times: Array, shifts: Array, turns: Array) -> Array:
-    """A first estimate of the camera's shift in each row, as a complex number."""
-    moves = np.diff(timeline.totals(timeline.regressors).at(times), axis=1)[:, 0]
-    gains = np.linalg.lstsq(moves + 0j, shifts * np.exp(-0.5j * turns), rcond=None)[0]
-    return timeline.regressors @ gains
+def _travel_gains(moves: Array, pairs: ViewPairs, shifts: Array) -> Array:
+    """A first estimate of the camera's shift for each regressor, as a complex number."""
+    straightened, weights = shifts * np.exp(-0.5j * pairs.motions[:, 2]), np.ones(len(moves))
+    for _ in range(4):
+        gains = np.linalg.lstsq(moves * weights[:, None] + 0j, straightened * weights, None)[0]
+        told = moves @ gains
+        weights = 1 / np.hypot(np.angle(straightened * told.conj()), 0.1)
+    return gains

@@ -15,8 +15,12 @@ from sm_bootstrap.common import Array
 
 #: In radians: the spreads of a link's roll and pitch, and of its climb.
 _ROCKING, _CLIMB = 0.02, 0.05
+_PRIOR = np.array([_ROCKING**-2, _ROCKING**-2, 0, 0, _CLIMB**-2])
 #: The least noise of a corner, and the noise that is assumed at first.
 _SHARPEST, _BLUR = 1e-4, 4e-3
+#: Losses that differ by less than this are equally good.
+_AS_WELL = 10.0
+_FEWEST = 12
 _STARTS = np.arange(4) * np.pi / 4
 
 
@@ -28,6 +32,8 @@ class ViewPairs:
     motions: Array
     #: Of a corner, in radians.
     noise: float = _BLUR
+    #: The true turns over those of ``motions``, where full turns show that.
+    scale: float = 1.0
 
     @classmethod
     def solved(cls, rays: Array) -> "ViewPairs":
@@ -41,6 +47,20 @@ class ViewPairs:
         best = np.argmin([replace(fit, noise=noise).losses for fit in fits], axis=0)
         motions = np.array([fit.motions for fit in fits])[best, np.arange(len(best))]
         return cls(rays, motions, noise).refined(4)
+
+    @cached_property
+    def ambiguities(self) -> Array:
+        """How far off each turn and bearing are, if another motion that fits as well is true.
+
+        Two motions fit the corners of one wall, and in a narrow view a shift looks like a turn.
+        """
+        gaps = np.zeros((len(self.motions), 2))
+        for swing in _STARTS[1:]:
+            start = self.motions + np.eye(5)[3] * swing
+            other = replace(ViewPairs(self.rays, start).refined(7), noise=self.noise)
+            apart = np.abs(np.sin(other.motions[:, 2:4] - self.motions[:, 2:4]))
+            gaps = np.maximum(gaps, apart * (other.losses < self.losses + _AS_WELL)[:, None])
+        return gaps
 
     def refined(self, steps: int) -> "ViewPairs":
         """By Gauss-Newton steps under Cauchy's loss, with the noise fitted on the way."""
@@ -78,7 +98,10 @@ class ViewPairs:
 
     @property
     def losses(self) -> Array:
-        corners = 2 * np.log1p((self.misses / self.noise) ** 2 / 4).sum(axis=1)
+        """A corner that would lie behind the camera misses by its parallax as well."""
+        parallax = self._parallax[0]
+        squares = self.misses**2 + np.array([parallax.clip(0), parallax.clip(max=0)]) ** 2 / 2
+        corners = 2 * np.log1p(squares / self.noise**2 / 4).sum(axis=2).min(axis=0)
         return corners + self.motions**2 @ _PRIOR / 2
 
     @property
@@ -90,12 +113,37 @@ class ViewPairs:
         weighted = self.slopes * self.weights[..., None]
         return weighted.swapaxes(1, 2) @ self.slopes + np.diag(_PRIOR + 1)
 
+    @property
+    def turns(self) -> Array:
+        return self.scale * self.motions[:, 2]
+
+    @property
+    def variances(self) -> Array:
+        return np.einsum("pii->pi", np.linalg.inv(self.curvature))
+
+    @property
+    def is_sound(self) -> Array:
+        """Whether most corners of each pair fit its motion."""
+        fitting = ((np.abs(self.misses) < 3 * self.noise) & self.present).sum(axis=1)
+        return fitting > np.maximum(0.6 * self.present.sum(axis=1), _FEWEST)
+
+    @property
+    def shifts(self) -> Array:
+        """As complex numbers, in units of the usual distance of each pair's corners."""
+        usual = np.nanmedian(np.where(self.present, self.nearness, np.nan), axis=1)
+        return usual * np.exp(1j * self.motions[:, 3])
+
     @cached_property
     def nearness(self) -> Array:
         """The shift's length over each corner's distance; negative if it went the other way."""
+        return np.divide(*self._parallax)
+
+    @cached_property
+    def _parallax(self) -> tuple[Array, Array]:
+        """The angle by which each corner moved away from ``t``, and the sine of that from ``t``."""
         across = np.cross(self._frames[:, None, 0], self.turned)
-        parallax = (np.cross(self.rays[0], self.turned) * across).sum(axis=2)
-        return parallax / (np.square(across).sum(axis=2) + 1e-12)
+        sines = np.linalg.norm(across, axis=2) + 1e-6
+        return (np.cross(self.rays[0], self.turned) * across).sum(axis=2) / sines, sines
 
     @cached_property
     def _frames(self) -> Array:
@@ -120,4 +168,8 @@ class ViewPairs:
         return misses, np.dstack([by_turn @ self._frames, by_bearing, by_climb]) / size[..., None]
 
 
-_PRIOR = np.array([_ROCKING**-2, _ROCKING**-2, 0, 0, _CLIMB**-2])
+def pure_turns(rays: Array) -> Array:
+    """The rotation matrix that best takes each pair's second view to its first, as by Kabsch."""
+    left, _, right = np.linalg.svd(rays[0].swapaxes(1, 2) @ rays[1])
+    left[..., 2] *= np.linalg.det(left @ right)[:, None]
+    return left @ right

@@ -22,8 +22,11 @@ class Bearings(Residuals):
     track: Track
 
     @classmethod
-    def beside(cls, turns: RelativeMotion, shifts: Array, precisions: Array) -> "Bearings":
-        """``turns`` is the term of the camera's headings alone."""
+    def beside(
+        cls, turns: RelativeMotion, ends: Array, shifts: Array, precisions: Array
+    ) -> "Bearings":
+        """``turns`` is the term of the headings alone. The links end at its samples ``ends``."""
+        shifts, precisions = (_placed(ends, values) for values in (shifts, precisions))
         sums, size = _over(turns.spans.ends, precisions), precisions.shape[1] + 1
         noises = np.zeros((len(turns.noises) + 2 * (size - 1), len(sums), size, size))
         noises[: len(turns.noises), :, -1:, -1:] = turns.noises
@@ -63,6 +66,12 @@ class Bearings(Residuals):
 
     def _sizes_of(self, motions: Array) -> Array:
         return super()._sizes_of(motions * np.eye(motions.shape[1])[-1])
+
+
+def _placed(ends: Array, values: Array) -> Array:
+    placed = np.zeros((ends[-1] + 1, *values.shape[1:]), values.dtype)
+    placed[ends] = values
+    return placed
 
 
 def _over(ends: Array, values: Array) -> Array:

@@ -1,7 +1,7 @@
 """Clouds and images as readings of motion. None is kept beyond the one that follows it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.topics.measurements import Measurements
 from sm_bootstrap.logs.topics.messages import frame_of, type_name
 from sm_bootstrap.logs.views.features import CornerTracker, grey
+from sm_bootstrap.logs.views.full_turns import FullTurns
 from sm_bootstrap.logs.views.images import depths_of, is_depth, pixels_of
 from sm_bootstrap.logs.views.lens import Lens
 from sm_bootstrap.logs.views.odometry import CloudOdometry
@@ -20,6 +21,7 @@ from sm_bootstrap.logs.views.points import cloud_points, depth_points
 VIEW_TYPES = ("PointCloud2", "Image", "CompressedImage")
 #: So many messages without a match are worth a sentence.
 _FRUITLESS = 30
+_SMALLEST = 64
 
 
 def view_kind(message: Any) -> SensorKind | None:
@@ -76,6 +78,7 @@ class Views(Measurements):
     def restart(self) -> None:
         super().restart()
         self._odometry, self._tracker = CloudOdometry(), CornerTracker()
+        self._turns = FullTurns()
 
     def _readings(self, time: float, message: Any) -> Iterable[Any]:
         if self.kind == "camera":
@@ -89,17 +92,18 @@ class Views(Measurements):
         depths = depths_of(message)
         return self._odometry.add(time, depth_points(depths, lens)) if depths.size else ()
 
-    def _matches(self, time: float, message: Any) -> Array | tuple[()]:
-        if min((pixels := pixels_of(message)).shape[:2]) < 2:
-            return ()
+    def _matches(self, time: float, message: Any) -> Iterator[Array]:
+        if min((pixels := pixels_of(message)).shape[:2]) < _SMALLEST:
+            raise InputError(f"its images have under {_SMALLEST} pixels to a side, or are damaged")
         image, factor = grey(pixels, "bayer" in getattr(message, "encoding", ""))
-        if (matches := self._tracker.add(time, image)) is None:
-            return ()
-        seconds, corners = matches
-        corners = (corners.reshape(-1, 2) + 0.5) * factor - 0.5
-        if lens := self._infos.lens(self._topic, message):
-            places = lens.rays(corners, pixels.shape).round(6)
-        else:
-            places = (corners - np.subtract(pixels.shape[1::-1], 1) / 2).round(3)
-        places = places.reshape(-1, 4)[np.isfinite(places.reshape(-1, 4)).all(axis=1)]
-        return np.column_stack([np.tile([time, seconds, bool(lens)], (len(places), 1)), places])
+        if (link := self._tracker.add(time, image)) is None:
+            return
+        lens = self._infos.lens(self._topic, message)
+        for seconds, corners in [link] if lens else [link, *self._turns.add(time, image, link)]:
+            places = (corners.reshape(-1, 2) + 0.5) * factor - 0.5
+            if lens:
+                places = lens.rays(places, pixels.shape).round(6).reshape(-1, 4)
+            else:
+                places = (places - np.subtract(pixels.shape[1::-1], 1) / 2).round(3).reshape(-1, 4)
+            places = places[np.isfinite(places).all(axis=1)]
+            yield from np.hstack([np.tile([time, seconds, bool(lens)], (len(places), 1)), places])

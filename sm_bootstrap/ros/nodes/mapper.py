@@ -11,6 +11,7 @@ from std_msgs.msg import Float64MultiArray, String
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.journal import Journal
 from sm_bootstrap.logs.load import load_log
+from sm_bootstrap.logs.topics.views import info_topic
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control.catch_up import Arrival, CatchUp
 from sm_bootstrap.ros.control.protocol import GateState
@@ -49,6 +50,8 @@ class Mapper(BaseNode[MapperSettings]):
         self._gate = GateWatch(self, self._on_state, HISTORY if self._catch_up else STREAM)
         topics = (*self.settings.inputs, *self.settings.sensors)
         self._taps = Taps(self, topics, self._on_data, in_simulation=HISTORY)
+        # Nothing waits for these, since a sensor may be no camera, or have no calibration.
+        Taps(self, sorted(set(map(info_topic, self.settings.sensors))), self._on_info)
         if messages.TFMessage:
             self.create_subscription(messages.TFMessage, "/tf_static", self._on_mounts, STATIC)
         self.serve("save", self._save)
@@ -106,6 +109,9 @@ class Mapper(BaseNode[MapperSettings]):
             except InputError as error:
                 self._complain(error)
         self._record()
+
+    def _on_info(self, topic: str, message: Any) -> None:
+        self._recorder.on_message(topic, message, 0.0)
 
     def _on_mounts(self, message: Any) -> None:
         self._mounts.append(message)

@@ -1,7 +1,7 @@
 """Simulated sensors that publish as their ROS drivers do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -203,7 +203,7 @@ class Magnetometer(Device):
             yield "MagneticField", vector(field), np.zeros(9)
 
 
-DEVICES: dict[str, type[Device]] = {
+DEVICES: dict[str, Callable[[], Device]] = {
     "cloud": Lidar,
     "depth": DepthCamera,
     "image": Camera,

@@ -49,12 +49,15 @@ class Recording:
         late = (replace(device, late=device.late or rng.uniform(*_LATE)) for device in devices)
         return cls(robot, tuple(late), scene, seed)
 
+    @property
+    def joints(self) -> list[str]:
+        return [f"{name}_wheel" for name in self.robot.inputs]
+
     def write(self, path: Path, footprint: bool = False) -> None:
         """To a new folder. With ``footprint``, TF says where the floor is."""
         trip = self.scene.trip
         times = np.arange(0, trip.times[-1], 1 / _FEEDBACK_RATE)
-        names = [f"{name}_wheel" for name in self.robot.inputs]
-        wheels = joint_states(names, times, self.scene.at(trip.wheels.cumsum(axis=0), times))
+        wheels = joint_states(self.joints, times, self.scene.at(trip.wheels.cumsum(axis=0), times))
         sensors = (
             device.stream(self.scene, np.random.default_rng([self.seed, 2, k]))
             for k, device in enumerate(self.devices)
