@@ -11,7 +11,7 @@ from sm_bootstrap.calibration.changes import Changes, changes
 from sm_bootstrap.calibration.covariance import error_root
 from sm_bootstrap.calibration.knuckles import with_knuckles
 from sm_bootstrap.calibration.proof import held_out
-from sm_bootstrap.calibration.selection import simplest
+from sm_bootstrap.calibration.selection import shift, simplest
 from sm_bootstrap.calibration.sensors.survey import Survey
 from sm_bootstrap.calibration.sensors.tracks import Unused
 from sm_bootstrap.calibration.starts import first_solution
@@ -29,7 +29,9 @@ def conclude(timeline: Timeline, survey: Survey, group: str) -> Model:
         return _nothing_known(timeline, survey.unused, group)
     fit = first_solution(timeline, survey.terms, group)
     fit, doubts = simplest(fit)
-    fit, excluded, lost = without_misfits(fit)
+    robust, (fit, excluded, lost) = fit, without_misfits(fit)
+    # The robust fit ignored what was plainly wrong already. What it did not was a close call.
+    doubts += [shift(robust, fit)] if excluded else []
     fit, gaps, outvoted = agreed(fit)
     changed = changes(fit)
     problem = fit.problem.terms[0].polished(fit.problem)

@@ -54,7 +54,9 @@ class Frame:
     def stated(self, problem: Problem) -> tuple[Array, Array]:
         """The matrix in this frame, and the change that takes twists there."""
         parent, used = SUBGROUPS[self.group]
-        matrix = problem.logged_matrix[rows_of(parent.axes)] * np.isin(parent.axes, used)[:, None]
+        # A line may lie at any angle in the frame of the fit, so travel or turns go as a whole.
+        moves = [any(axis[0] == other[0] for other in used) for axis in parent.axes]
+        matrix = problem.logged_matrix[rows_of(parent.axes)] * np.array(moves)[:, None]
         stated = convention.stated(parent, matrix, self.moments, self.claim)
         if parent is SE3 or not matrix[:2].any():
             sign = self.hand * np.sign(stated[-1] @ matrix[-1]) or 1

@@ -33,11 +33,12 @@ def simplest(fit: Fit) -> tuple[Fit, list[Array]]:
             n for n, t in trials.items() if is_better(fit.block_losses - t.block_losses, fit.count)
         ]
         winners = [n for n in clear if _gain(fit, trials[n]) > _needed(fit.problem, n[1])]
+        winners = winners or [n for n, t in trials.items() if _explains_the_delay(fit, t, n[1])]
         if not winners:
             return fit, doubts + [_doubt(fit, t, n[1], n in clear) for n, t in trials.items()]
         best = solve(min((trials[name] for name in winners), key=lambda trial: trial.loss).problem)
         # A feature that explains little may stand in for another.
-        doubts.append(0.7 * np.exp(-_gain(fit, best) / AMPLE_GAIN) * _shift(fit, best))
+        doubts.append(0.7 * np.exp(-_gain(fit, best) / AMPLE_GAIN) * shift(fit, best))
         fit = best
 
 
@@ -52,6 +53,13 @@ def _needed(problem: Problem, feature: str) -> float:
     return np.inf if all(term.device.smoothed for term in problem.terms) else AMPLE_GAIN
 
 
+def _explains_the_delay(fit: Fit, richer: Fit, feature: str) -> bool:
+    """Motors that are late are mostly slow as well. So that needs no proof, only a better fit."""
+    parameters = fit.problem.parameters.items()
+    delay = min(each.value[0] for key, each in parameters if key[1] == "time_offset")
+    return feature == "time_constant" and delay > _TIME_CONSTANT / 2 and richer.loss < fit.loss - 1
+
+
 def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> Array:
     """The error of the matrix that a feature leaves open when it is not taken."""
     problem = fit.problem
@@ -60,17 +68,12 @@ def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> Array:
         ours, theirs = (each.inputs @ each.matrix[3:].T for each in (problem, richer.problem))
         share = np.linalg.norm(theirs - ours) / (np.linalg.norm(ours) or 1)
         return is_clear * min(share, 0.1) / 4 * problem.turn_rows
-    # A slow response looks much like a delay. Where there is one, the two are equally likely.
-    delays = [
-        each.value[0] for key, each in fit.problem.parameters.items() if key[1] == "time_offset"
-    ]
-    expected = feature == "time_constant" and min(delays) > _TIME_CONSTANT / 2
-    added = len(richer.problem.spreads) - len(fit.problem.spreads)
-    surprise = 0 if expected else (1 + added / 2) * np.log(fit.count + 1)
-    return np.sqrt(expit(fit.loss - richer.loss - surprise)) * _shift(fit, richer)
+    added = len(richer.problem.spreads) - len(problem.spreads)
+    surprise = (1 + added / 2) * np.log(fit.count + 1)
+    return np.sqrt(expit(fit.loss - richer.loss - surprise)) * shift(fit, richer)
 
 
-def _shift(fit: Fit, other: Fit) -> Array:
+def shift(fit: Fit, other: Fit) -> Array:
     return other.problem.parameters[MATRIX].value - fit.problem.parameters[MATRIX].value
 
 

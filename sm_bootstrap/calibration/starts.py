@@ -47,7 +47,9 @@ def problem_of(
         matrix[:2] *= abs(_placed(metric[0], matrix)[1]) or 1
 
     length = float(np.linalg.norm(matrix[:space])) or 1.0
-    spreads = np.where(np.arange(len(matrix)) < space, length, _TURN).repeat(timeline.rank)
+    # A measured travel that nothing showed, as along a corridor, may be many times its guess.
+    reach = length * (1 if terms[0].device.kind == "channels" else 10)
+    spreads = np.where(np.arange(len(matrix)) < space, reach, _TURN).repeat(timeline.rank)
     parameters = {MATRIX: Parameter(matrix.ravel(), spreads)}
     if steering:
         gain = Parameter.near(steering.gain, steering.gain, least=steering.gain / 20)

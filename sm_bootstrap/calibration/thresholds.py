@@ -27,8 +27,8 @@ CAUTION = 1.15
 #: Stretches can agree by chance. No direction gets less than this share of the variance that the
 #: terms' own noise implies.
 LEAST_SCATTER = 0.5
-#: One more factor for revisits, whose likelihood takes samples of one loop for independent ones; and the
-#: keyframes at which too few loops hide half of the variance again. Both are from ``coverage``.
+#: One more factor for revisits, whose likelihood takes samples of one loop for independent ones,
+#: and the keyframes at which too few loops hide half of the variance. Both are from ``coverage``.
 SEARCH_CAUTION, FEW_KEYFRAMES = 1.35, 400
 
 # Floors: the standard error of what a declaration says and nothing in the log checks

@@ -28,6 +28,8 @@ def test_mixed_motors_and_warped_channels_change_little(recordings, name):
     assert found * np.sign(found @ plain) == pytest.approx(plain, abs=0.007)
 
 
-def test_a_log_without_revisits_says_so(recordings, cli):
-    result = cli("calibrate", recordings / "logs/mines1.csv")
-    assert result.returncode == 3 and "no revisits" in " ".join(result.stdout.split())
+def test_a_log_without_revisits_says_so_unless_its_ranges_show_their_own_geometry(recordings):
+    chain = load_log(recordings / "logs/mines1.csv")
+    assert calibrate(chain).verdict == "determined"
+    warped = calibrate(disturb(chain, ["warp"], 1))
+    assert warped.verdict == "undetermined" and "no revisits" in warped.reasons[-1]

@@ -95,6 +95,14 @@ class Scans:
     rows: Array
     stamps: Array
 
+    def with_returns(self, scanner: Scanner) -> "Scans":
+        """Without the scans that see next to nothing, however they spell that."""
+        some = replace(scanner, columns=scanner.columns[::4])
+        parts = np.array_split(self.rows, len(self.rows) // 4096 + 1)
+        counts = [np.isfinite(some.ranges(self.timeline.chain, rows)).sum(axis=1) for rows in parts]
+        kept = np.concatenate(counts) >= 3
+        return Scans(self.timeline, self.rows[kept], self.stamps[kept])
+
     def matched(
         self, scanner: Scanner, pairs: Array, rough: Rough | None, blur: float = 0.0
     ) -> tuple[Clouds, Matches, Array]:
@@ -138,6 +146,7 @@ class Scans:
 
 def _scan_term(device: Device, scanner: Scanner, scans: Scans) -> Term | Unused:
     timeline, declared = scans.timeline, device.length_floor is not None
+    scans = scans.with_returns(scanner)
     pairs = short_pairs(timeline, scans.stamps, min(0.4, timeline.travel[-1] / 40), _BLIND_PAIRS)
     if len(pairs) < FEWEST_SPANS:
         return Unused(device, TOO_FEW)
@@ -234,6 +243,8 @@ def _track(stamps: Array, pairs: Array, clouds: Clouds, matches: Matches) -> Tra
     variances = 1 / np.maximum(holds, (5 * clouds.depth) ** -2) * matches.good[:, None]
     for doubt, part in zip(doubts, (holds > 0, holds == 0), strict=True):
         doubt[ends] = directions * (variances * part)[:, None] @ directions.swapaxes(1, 2)
+    # That direction is itself a little off, and across it the guess would then look confirmed.
+    doubts[1, ends] += 1e-6 * doubts[1, ends].trace(0, 1, 2)[:, None, None] * np.diag([1, 1, 0])
     # A scanner that mostly matches, and here sees enough and does not, was moved unexpectedly.
     seen = clouds.counts[matches.pairs].min(axis=1) > np.median(clouds.counts) / 2
     lost = stamps[pairs[~matches.good & seen & (matches.good.mean() > 0.8)]]

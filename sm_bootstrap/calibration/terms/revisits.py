@@ -22,6 +22,7 @@ from sm_bootstrap.calibration.problem import (
     Score,
     Term,
 )
+from sm_bootstrap.calibration.solver import solve
 from sm_bootstrap.calibration.thresholds import NEARBY
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE2
@@ -98,14 +99,24 @@ class Revisits(Term):
         return Score(times, found.losses[rows], slopes, slopes[:, None], len(rows), retuned)
 
     def polished(self, problem: Problem) -> Problem:
-        """Under strong drift, eight earlier samples predict far worse than the whole map does.
+        """Where revisits are all there is. The error bars stay those of the bent chain.
 
-        So the matrix is fitted once more, with every pose and that map. It is slow, and its error
-        is not measured: the error bars stay those of the prediction, which are wider.
+        Slips absorb the noise in real inputs along with some of the gain, while drift scatters the
+        answer of a stiff chain. Their errors differ, so the two are averaged.
         """
-        timeline, alone = problem.timeline, len(problem.terms) == 1 and problem.group == "SE2"
-        if not alone or self.slip < _BLURRED or self.leeway > NEARBY or timeline.rank < 2:
+        if len(problem.terms) > 1 or problem.group not in ("SE2", "SE3") or self.leeway > NEARBY:
             return problem
+        if self.slip > _BLURRED and problem.group == "SE2" and problem.timeline.rank > 1:
+            return self._on_the_map(problem)
+        key, matrix = (self.device.name, "slips"), problem.parameters[MATRIX]
+        slips = problem.parameters[key]
+        stiff = problem.changed({key: Parameter(0 * slips.value, slips.spread / 100, 0.0)})
+        mean = (matrix.value + solve(stiff, 8).problem.parameters[MATRIX].value) / 2
+        return problem.changed({MATRIX: replace(matrix, value=mean)})
+
+    def _on_the_map(self, problem: Problem) -> Problem:
+        """Under strong drift, eight earlier samples predict far worse than the whole map does."""
+        timeline = problem.timeline
         totals = timeline.totals(problem.inputs).at(
             problem.true_times(self.device.name, timeline.clock)
         )
