@@ -155,7 +155,12 @@ def _print_tables(recogniser: Recogniser, found: dict[str, list[Stretch]]) -> No
     if found:
         click.echo()
         rows = (
-            (log, ", ".join(f"{name} {share:.0%}" for name, share in _shares(own).items()))
+            (
+                log,
+                ", ".join(
+                    f"{name} {share:.0%}" for name, share in _shares(own).items() if share >= 0.005
+                ),
+            )
             for log, own in found.items()
         )
         print_table(("log", "grounds"), rows)

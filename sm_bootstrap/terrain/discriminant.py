@@ -23,6 +23,8 @@ _CLIP = 6.0
 _FOLDS = 4
 #: The share of held-out windows of the known grounds that is given up as unknown.
 _STRANGEST = 0.005
+#: Standard deviations by which the two most extreme features may lie outside the known range.
+_MARGIN = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Discriminant:
     #: Of each feature, over all grounds.
     means: Array
     spreads: Array
+    lowest: Array
+    highest: Array
     #: ``(exemplars, features)``, standardised.
     exemplars: Array
     #: ``(features + 2 exemplars, grounds)``, and a number for each ground: log odds.
@@ -52,6 +56,15 @@ class Discriminant:
         distances = _mean_squares(standard[:, self.kinds.felt] @ self.whitening, self.centres)
         odds = log_softmax(scores + self.biases, axis=1)
         return odds, (distances / self.reach)[np.arange(len(odds)), odds.argmax(axis=1)]
+
+    def unheard_of(self, features: Array) -> Array:
+        """Whether a channel's level or size is well outside all that was learned.
+
+        That may be a change in few features, which a distance over hundreds would miss.
+        """
+        excess = np.maximum(features - self.highest, self.lowest - features) / self.spreads
+        excess = excess[:, self.kinds.felt & self.kinds.coarse]
+        return np.sort(excess, axis=1)[:, -2:].mean(axis=1) > _MARGIN
 
 
 def learn(
@@ -131,13 +144,16 @@ def _fits(
     felt = np.flatnonzero(kinds.felt)
     root = np.linalg.cholesky(within[np.ix_(felt, felt)])
     whitening = solve_triangular(root, np.eye(len(root)), lower=True).T.astype(np.float32)
+    extremes = features.min(axis=0), features.max(axis=0)
 
     def using(first: int) -> Discriminant:
         directions = np.zeros(centres.T.shape, np.float32)
         directions[:first] = solve(within[:first, :first], centres.T[:first], assume_a="pos")
         biases = -np.sum(centres.T * directions, axis=0) / 2
         novelty = whitening, centres[:, felt] @ whitening, np.ones(len(centres))
-        return Discriminant(kinds, means, spreads, exemplars, directions, biases, *novelty)
+        return Discriminant(
+            kinds, means, spreads, *extremes, exemplars, directions, biases, *novelty
+        )
 
     return [using(len(within) - count), using(len(within))]
 

@@ -60,7 +60,7 @@ class Recogniser:
         for first in range(0, len(rows), _ROWS):
             whole, features = self.windows.features(log, rows[first : first + _ROWS])
             odds, distances = self.discriminant.judge(features)
-            known = distances <= 1
+            known = (distances <= 1) & ~self.discriminant.unheard_of(features)
             chances[first : first + _ROWS][whole] = np.exp(odds) * known[:, None]
         return chances
 

@@ -62,6 +62,8 @@ def _recogniser(record: dict[str, Any]) -> Recogniser:
     shapes = {
         "means": (width,),
         "spreads": (width,),
+        "lowest": (width,),
+        "highest": (width,),
         "exemplars": (exemplars, width),
         "weights": (width + 2 * exemplars, count),
         "biases": (count,),

@@ -44,6 +44,12 @@ def test_a_ground_unlike_the_others_is_unknown(recogniser):
     assert share(recogniser.recognise(drive("grating", 20)), "unknown") > 0.9
 
 
+def test_so_is_a_known_ground_that_shakes_far_harder(recogniser):
+    log = drive("snow", 20, seed=5)
+    log.samples[:, 0] = 9.8 + 10 * (log.samples[:, 0] - 9.8)
+    assert share(recogniser.recognise(log), "unknown") > 0.8
+
+
 def test_no_window_spans_a_gap_or_a_silent_channel(recogniser):
     log = join([drive("tile", 4), drive("grass", 8)])
     log.samples[350:500, 0] = np.nan
