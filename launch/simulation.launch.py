@@ -6,7 +6,7 @@ from sm_bootstrap.ros.launching import describe
 ARGUMENTS = {
     "robot": (
         "",
-        "differential (the default), mecanum, SE3, wheeled, sphere, SET:INDEX or a YAML file.",
+        "differential (the default), mecanum, SE3, sphere, quadruped, SET:INDEX or a YAML file.",
     ),
     "pattern": ("", "SA (the default), S, R, RA, loops, active, sox or package.module:Class."),
     "steps": ("", "How many steps to babble; 1000 by default."),

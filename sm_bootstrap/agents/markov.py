@@ -42,7 +42,7 @@ class Markov(Walking):
         history: int = 4,
         stride: int = STRIDE,
         knees: str = "*knee*",
-        feet: str = "*foot*",
+        feet: str = "*foot*,*feet*",
         accelerometer: str = "*accel*",
         speed: str = "*speed*",
         top_speed: float = 0.25,

@@ -55,7 +55,7 @@ def command(
         if as_json:
             print_json({"benchmarks": benchmarks()})
         else:
-            click.echo("\n".join(f"{key:14}{text}" for key, text in benchmarks().items()))
+            click.echo("\n".join(f"{key:19} {text}" for key, text in benchmarks().items()))
         return
     name = benchmark_named(name)
     output = output or Path("results", name + ("-quick" if options["quick"] else ""))

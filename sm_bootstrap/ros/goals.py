@@ -18,7 +18,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.control.protocol import INSTANT, GateState, Sensed
 from sm_bootstrap.ros.control.review import mismatch
-from sm_bootstrap.ros.link import GateLink
+from sm_bootstrap.ros.link import GateLink, watch_channels
 from sm_bootstrap.ros.localisation import Localisation, planar
 from sm_bootstrap.ros.map_display import MapDisplay
 from sm_bootstrap.ros.node import LATCHED, BaseNode
@@ -59,7 +59,7 @@ class Goals:
         #: The call that saves what was explored, and the journey that its map will replace.
         self._saving: tuple[Any, object] | None = None
         self._save = node.create_client(Trigger, "mapper/save", callback_group=node.waiting)
-        node.listen(String, "mapper/channels", _names, self._on_channels, LATCHED)
+        watch_channels(node, self._on_channels)
         on_goal: Any = self._on_goal  # rclpy awaits a coroutine, though its annotations omit that.
         for kind, topic in ((PoseStamped, "goal_pose"), (String, "~/goal")):
             node.create_subscription(kind, topic, on_goal, 1, callback_group=node.waiting)
@@ -245,10 +245,6 @@ class Goals:
         self.map_file, (self._voyage, grid) = path, loaded
         self.localisation.use(self._voyage)
         self._display.show_map(self._voyage.map, grid, self.localisation.frame, path)
-
-
-def _names(text: str) -> list[str]:
-    return [*map(str, json.loads(text))]
 
 
 def _announcement(text: str) -> dict[str, Any]:

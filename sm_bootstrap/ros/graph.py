@@ -105,7 +105,7 @@ def simulation(
     base.append({"**": {"echoes_commands": bool(described.get("motors"))}})
     if drive in _STEERED:
         base += _defaults(f"simulation_{_STEERED[drive]}")
-    elif body in ("wheeled", "sphere"):
+    elif body in ("wheeled", "sphere", "quadruped", "bounding", "arm", "pan_tilt"):
         base += _defaults(f"simulation_{body}")
     elif robot == "differential":
         # One wheel's step moves this robot little, so it takes longer ones to find the walls.

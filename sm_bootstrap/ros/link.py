@@ -1,5 +1,6 @@
 """The end of the gate's protocol that other nodes hold."""
 
+import json
 import math
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control.protocol import GateState, Request, Sensed, decode, encode
-from sm_bootstrap.ros.node import STREAM, BaseNode
+from sm_bootstrap.ros.node import LATCHED, STREAM, BaseNode
 
 #: Real seconds for which a gate that was heard counts as being there.
 _MEMORY = 2.0
@@ -115,3 +116,10 @@ class GateLink(GateWatch):
 
 def watch_rows(node: BaseNode, on_row: Callable[[Sensed], None]) -> None:
     node.listen(Float64MultiArray, "mapper/rows", Sensed.from_numbers, on_row, STREAM)
+
+
+def watch_channels(node: BaseNode, on_names: Callable[[list[str]], None]) -> None:
+    """The names of the channels in the mapper's rows."""
+    node.listen(
+        String, "mapper/channels", lambda text: [*map(str, json.loads(text))], on_names, LATCHED
+    )

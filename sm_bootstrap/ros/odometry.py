@@ -15,6 +15,7 @@ from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.groups import SE3
 from sm_bootstrap.ros import messages
+from sm_bootstrap.ros.control.footing import Grip
 from sm_bootstrap.ros.control.helm import Odometer
 from sm_bootstrap.ros.control.recorder import make_assembler
 from sm_bootstrap.ros.control.tf_link import OdometryLink
@@ -94,6 +95,11 @@ class OdometryOutput:
         ):
             self._odometer.carry_on_from(self._latest)
         self._latest = self._odometer or self._latest
+
+    def step_onto(self, grip: Grip) -> None:
+        """Reckon by another ground from here on."""
+        if self._odometer:
+            self._odometer.model, self._odometer.turn_drift = grip.model, grip.turn_drift
 
     def tf_conflict(self) -> str:
         return self._tf.link.conflict() if self._tf else ""

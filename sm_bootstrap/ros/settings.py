@@ -238,6 +238,7 @@ class PilotSettings(Wiring):
     odom_frame: str = parameter("odom", "The frame of the odometry.")
     base_frame: str = parameter("base_link", "The frame of the robot's body.")
     publish_tf: bool = parameter(False, "Publish the odometry on /tf too. Needs tf2_msgs.")
+    terrain: str = parameter("", "A terrain file: publish the ground, and go by its turn gains.")
     map: str = parameter("", "A saved map for goals; by default what mapper/save last wrote.")
     goal: str = parameter(
         "start", "Where pilot/go goes: start, anchor NUMBER or highest CHANNEL.", live=True

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,8 @@ class Mounted(Simulator, ABC):
 
     kinematic = False
     motors: tuple[str, ...]
-    senses: tuple[str, ...]
+    #: The channels of each sensor.
+    senses: ClassVar[dict[str, tuple[str, ...]]]
     #: Each joint's first value, and its least and greatest.
     home: ArrayLike
     stops: tuple[ArrayLike, ArrayLike]
@@ -30,11 +31,12 @@ class Mounted(Simulator, ABC):
     def __init__(
         self, *, world: World | None = None, sensors: Sequence[str] | None = None, **options: Any
     ) -> None:
-        if world is not None or (sensors is not None and [*sensors] != ["body"]):
-            raise InputError("this robot takes no world, and has one sensor, called body")
+        if world is not None or (sensors is not None and [*sensors] != [*self.senses]):
+            raise InputError(f"this robot takes no world, and senses {', '.join(self.senses)}")
         robot = Robot(SE2, np.zeros((3, len(self.motors))), self.motors)
         super().__init__(robot, world=World(), sensors=(), **options)
-        self.channels = self.senses
+        self.groups = list(self.senses.values())
+        self.channels = tuple(name for group in self.groups for name in group)
 
     def reset(self, start: ArrayLike | None = None) -> None:
         super().reset(start)
@@ -50,7 +52,7 @@ class Mounted(Simulator, ABC):
         return float(np.array_equal(reached, wanted))
 
     def sense(self) -> Array:
-        return self._read() + self.sensor_noise * self._static.standard_normal(len(self.senses))
+        return self._read() + self.sensor_noise * self._static.standard_normal(len(self.channels))
 
     @abstractmethod
     def _read(self) -> Array:
@@ -67,7 +69,11 @@ class Arm(Mounted):
     LINK, SHOULDER, DISTANCE = 0.45, np.array([-0.25, 0.0]), 0.5
     step = 0.4
     motors = ("shoulder", "elbow")
-    senses = ("joint_shoulder", "joint_elbow", "hand_x", "hand_y", "target_x", "target_y")
+    senses: ClassVar = {
+        "joints": ("joint_shoulder", "joint_elbow"),
+        "hand": ("hand_x", "hand_y"),
+        "target": ("target_x", "target_y"),
+    }
     stops = (-2.5, 0.2), (1.0, 3.0)
 
     def __init__(self, prism: float = 0.0, after: int = 0, **options: Any) -> None:
@@ -115,7 +121,9 @@ class PanTilt(Mounted):
     PIXELS, PITCH = 21, 1.0
     period, step = 0.02, PITCH * (PIXELS - 1) / 2
     motors = ("pan", "tilt")
-    senses = tuple(f"pixel{row}_{column}" for row, column in np.ndindex(PIXELS, PIXELS))
+    senses: ClassVar = {
+        "pixels": tuple(f"pixel{row}_{column}" for row, column in np.ndindex(PIXELS, PIXELS))
+    }
     home, stops = (0, 0), ((-30, -20), (30, 20))
 
     def reset(self, start: ArrayLike | None = None) -> None:

@@ -207,6 +207,16 @@ def test_learning_rates_change_while_a_body_with_physics_rolls(start):
     assert chain.starts == (0,) and np.isfinite(chain.samples).all() and chain.samples.std() > 0.01
 
 
+def test_the_quadruped_learns_its_gaits_behind_the_world_node(start):
+    pytest.importorskip("mujoco")
+    values = {"robot": "quadruped:rubber", "autostart": True, "steps": 110}
+    _, client = start(graph.simulation(values).without("bootstrap", "pilot"))
+    live, run = babble(client), simulate("quadruped:rubber", "markov", 110)
+    np.testing.assert_allclose(live.inputs, run.chain.inputs, atol=1e-9)
+    # It stands and settles while the nodes start, so only the hips are the same.
+    np.testing.assert_allclose(live.samples[:, :4], run.chain.samples[:, :4], atol=0.05)
+
+
 def test_a_simulation_does_not_drive_a_robot_in_its_namespace(start):
     _, client = start(
         graph.robot("twist_stamped", {}).without("mapper", "bootstrap", "pilot", "babbler")

@@ -58,6 +58,8 @@ class Odometer:
     def __init__(self, model: Model) -> None:
         self.model, group = model, model.parent
         self.pose = np.array(group.identity)
+        #: The heading's variance per unit of the norm of the inputs, where the ground sets it.
+        self.turn_drift: float | None = None
         # Errors are twists in the world's frame, where those of all steps simply add up.
         self._slip = np.zeros((group.dimension, group.dimension))
         self._by_matrix = np.zeros((group.dimension, model.matrix.size))
@@ -93,6 +95,12 @@ class Odometer:
         return self._slip + self._by_matrix @ self.model.covariance @ self._by_matrix.T
 
     def _variance(self, increment: Array) -> Array:
+        variance = self._calibrated_variance(increment)
+        if self.turn_drift is not None:
+            variance[-1] = self.turn_drift * np.linalg.norm(increment)
+        return variance
+
+    def _calibrated_variance(self, increment: Array) -> Array:
         model = self.model
         if model.drift is not None and model.effort is not None:
             return model.drift * np.linalg.norm(model.effort @ increment)

@@ -39,8 +39,11 @@ def metric(model: Model, settings: PilotSettings) -> Model:
     return model
 
 
-def mismatch(model: Model, recent: Model, tolerance: float) -> str:
-    """A sentence if the latest driving contradicts the calibration, or nothing."""
+def mismatch(model: Model, recent: Model, tolerance: float, by_ground: float = 0.0) -> str:
+    """A sentence if the latest driving contradicts the calibration, or nothing.
+
+    ``by_ground`` is the share by which the ground may change the turn gains.
+    """
     if recent.verdict != "determined" or sorted(recent.inputs) != sorted(model.inputs):
         return ""
     if _rewired(model, recent):
@@ -53,7 +56,8 @@ def mismatch(model: Model, recent: Model, tolerance: float) -> str:
         errors.append(("travel", slice(space), math.dist(new, old) / (math.hypot(*old) or 1)))
     for name, rows, error in errors:
         doubt = math.hypot(*(np.linalg.norm(m.matrix_std[rows]) for m in (model, recent)))
-        if error > tolerance + 3 * doubt / (np.linalg.norm(model.matrix[rows]) or 1.0):
+        allowed = tolerance + by_ground * (name == "turn")
+        if error > allowed + 3 * doubt / (np.linalg.norm(model.matrix[rows]) or 1.0):
             return f"{_CHANGED}: the {name} gains are {error:.0%} off"
     return ""
 

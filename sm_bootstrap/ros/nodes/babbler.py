@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from inspect import signature
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.control.steering import in_joint_order, linkage_of
-from sm_bootstrap.ros.link import GateLink
+from sm_bootstrap.ros.link import GateLink, watch_channels
 from sm_bootstrap.ros.node import LATCHED, OK, WARN, BaseNode, Status, run
 from sm_bootstrap.ros.parameters import Rule, checked, refuse_unknown
 from sm_bootstrap.ros.settings import STRATEGY_PREFIX, BabblerSettings
@@ -23,6 +24,8 @@ from sm_bootstrap.ros.walker import Walker
 
 #: Seconds at top speed that make a step, unless ``step`` is set.
 _STEP_TIME = 2.0
+#: Real seconds for which the channels' names may trail the first row.
+_NAMING = 10.0
 
 
 class Babbler(BaseNode[BabblerSettings]):
@@ -35,6 +38,9 @@ class Babbler(BaseNode[BabblerSettings]):
         self._autostart, self._stops = self.settings.autostart, 0
         self._link = GateLink(self, self._on_state, self._on_end)
         self._walker = Walker(self, self._link)
+        self._names: tuple[str, ...] = ()
+        self._named = Event()
+        watch_channels(self, self._on_channels)
         self._visits: list[float] = []
         self._links = 0
         self._places = self.create_publisher(String, "~/places", LATCHED)
@@ -122,7 +128,9 @@ class Babbler(BaseNode[BabblerSettings]):
         if self._strategy is None:
             step = self.settings.step or _STEP_TIME * self._top_speed
             inputs = self._linkage.inputs if self._linkage else len(self._scale)
-            body = Body(inputs, len(observation.sample), step)
+            self._named.wait(_NAMING)
+            names = self._names if len(self._names) == len(observation.sample) else ()
+            body = Body(inputs, len(observation.sample), step, names)
             self._strategy = self._make(body, self._rng)
             self._steered = Steered(self._strategy, self._linkage) if self._linkage else None
         strategy = self._strategy
@@ -135,6 +143,10 @@ class Babbler(BaseNode[BabblerSettings]):
             raise InputError(f"a control must have {len(self._scale)} numbers")
         self._steps += 1
         return in_joint_order(self._gate, control) if self._steered else control * self._scale
+
+    def _on_channels(self, names: list[str]) -> None:
+        self._names = tuple(names)
+        self._named.set()
 
     def _show_places(self, strategy: Strategy) -> None:
         """A strategy's graph of places counts its steps, which the mapper knows by their times."""

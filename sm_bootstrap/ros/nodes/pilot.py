@@ -13,8 +13,10 @@ from sm_bootstrap.errors import InputError
 from sm_bootstrap.groups import SE2, SE3, rows_of
 from sm_bootstrap.ros import messages
 from sm_bootstrap.ros.control import helm, review, steering
+from sm_bootstrap.ros.control.footing import Grip
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.goals import Goals
+from sm_bootstrap.ros.ground import GroundOutput
 from sm_bootstrap.ros.link import GateLink
 from sm_bootstrap.ros.models import watch_model
 from sm_bootstrap.ros.node import ERROR, OK, WARN, BaseNode, Status, run
@@ -47,6 +49,7 @@ class Pilot(BaseNode[PilotSettings]):
         self._geometry: dict[str, Any] = {}
         self._reviewed: object = None
         self._odometry: OdometryOutput | None = None
+        self._ground = GroundOutput(self, self._take_grip) if settings.terrain else None
         self._throttle = helm.Throttle(settings.cmd_vel_timeout)
         self._link = GateLink(self, self._on_state, self._on_end)
         self._goals = Goals(self, self._link, lambda: self._calibration)
@@ -64,6 +67,8 @@ class Pilot(BaseNode[PilotSettings]):
         goal = "on the way" if self._goals.under_way else self._goals.outcome
         values = {"map": self._goals.map_file, "goal": goal, "goals": self._goals.accepted}
         values["place"] = self._goals.localisation.state
+        if self._ground:
+            values["ground"] = self._ground.footing.ground
         if self._refusal:
             level = ERROR if self._mismatch else WARN
             return Status(level, f"no cmd_vel and no odom: {self._refusal}", values)
@@ -75,6 +80,8 @@ class Pilot(BaseNode[PilotSettings]):
             return Status(WARN, f"{self._mismatch}; driving by the new one", values)
         if self._odometry and (conflict := self._odometry.tf_conflict()):
             return Status(WARN, f"no /tf: {conflict}", values)
+        if self._ground and self._model and (problem := self._ground.problem(self._model)):
+            return Status(WARN, f"no gains by ground: {problem}", values)
         return Status(OK, "driving" if self._link.driving else "ready", values)
 
     def close(self) -> None:
@@ -92,10 +99,25 @@ class Pilot(BaseNode[PilotSettings]):
         self._recent = recent
         self._goals.check(recent)
         # A calibration that is known to be wrong is dropped at once, even under way.
-        if self._calibration and review.mismatch(
-            self._calibration, recent, self.settings.tolerance
-        ):
+        if self._calibration and self._contradiction(self._calibration):
             self._review(under_way=True)
+
+    def _contradiction(self, calibration: Model) -> str:
+        if self._recent is None:
+            return ""
+        leeway = self._ground.footing.leeway(calibration) if self._ground else 0.0
+        return review.mismatch(calibration, self._recent, self.settings.tolerance, leeway)
+
+    def _take_grip(self) -> None:
+        """Go by the ground, unless the robot has changed since the grounds were learned."""
+        if (model := self._model) is None:
+            return
+        by_ground = None if self._mismatch else self._ground
+        self._grip = by_ground.footing.grip(model) if by_ground else Grip(model, model)
+        if self._geometry:
+            self._geometry["matrix"] = messages.floats(self._grip.model.matrix[:, self._to_motors])
+        if self._odometry:
+            self._odometry.step_onto(self._grip)
 
     def _review(self, under_way: bool = False) -> None:
         """Decide whether there is a calibration to drive by."""
@@ -116,12 +138,13 @@ class Pilot(BaseNode[PilotSettings]):
             self._link.end(self._refusal)
         if self._odometry:
             self._odometry.use(self._model)
+        self._take_grip()
         self.publish_status()
 
     def _adopt(self, calibration: Model, inputs: list[str]) -> None:
         settings, recent = self.settings, self._recent
         steering.check_wiring(calibration, inputs, settings.steering)
-        self._mismatch = review.mismatch(calibration, recent, settings.tolerance) if recent else ""
+        self._mismatch = self._contradiction(calibration)
         if recent and self._mismatch:
             try:
                 model, calibration = review.successor(calibration, recent, settings), recent
@@ -134,8 +157,7 @@ class Pilot(BaseNode[PilotSettings]):
             model = review.metric(calibration, settings)
         self._model = model
         self._to_motors = [] if settings.steering else [*map(model.inputs.index, inputs)]
-        matrix = messages.floats(model.matrix[:, self._to_motors])
-        geometry = {"matrix": matrix, "lidar": review.lidar_of(calibration, model)}
+        geometry = {"lidar": review.lidar_of(calibration, model)}
         self._geometry = geometry if model.parent.space == 2 else {}
         # Loading compiled code would otherwise delay the first commands.
         helm.Odometer(model).advance(np.ones(len(model.inputs)))
@@ -191,7 +213,7 @@ class Pilot(BaseNode[PilotSettings]):
             self._link.drive(velocity, **self._geometry | {"matrix": matrix, "steering": levels})
         else:
             wanted = twist[rows_of(self._model.parent.axes)]
-            velocity = helm.motor_velocity(self._model, wanted)[self._to_motors]
+            velocity = helm.motor_velocity(self._grip.commanding, wanted)[self._to_motors]
             self._link.drive(velocity, **self._geometry)
 
     def _on_end(self, reason: str) -> None:

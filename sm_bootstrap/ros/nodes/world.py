@@ -45,7 +45,8 @@ class World(BaseNode[WorldSettings]):
         self._simulator.period = 1 / settings.rate
         # A body that senses only itself has channels, but no sensors of the world.
         layout = [(sensor.names, sensor.scan) for sensor in self._simulator.sensors]
-        self._layout = layout or [(self._simulator.channels, None)]
+        groups = getattr(self._simulator, "groups", [self._simulator.channels])
+        self._layout = layout or [(names, None) for names in groups]
         if len(self._layout) != len(settings.sensors):
             raise InputError(f"{settings.robot} takes one entry in sensors")
         # Compile before the first tick.

@@ -75,13 +75,15 @@ class Quadruped(Physical):
             raise InputError(f"unknown ground {ground!r}; choose from {', '.join(GROUNDS)}")
         if world is not None:
             raise InputError("the quadruped walks on its own ground and takes no world")
-        senses = self.usual_senses if sensors is None or [*sensors] == ["body"] else sensors
+        senses = self.usual_senses if sensors is None else sensors
         if not all(sense in SENSES for sense in senses) or len(set(senses)) < len(senses):
-            raise InputError(f"the quadruped's sensors are body, or some of {', '.join(SENSES)}")
+            raise InputError(f"the quadruped's sensors are some of {', '.join(SENSES)}")
         self.ground = GROUNDS[ground] if isinstance(ground, str) else ground
         robot = Robot(SE2, np.zeros((3, len(self.motors))), self.motors)
         super().__init__(robot, world=World(size=(1e6, 1e6, 1e6)), sensors=(), **options)
-        self.channels = tuple(name for sense in senses for name in SENSES[sense])
+        #: The channels of each sensor.
+        self.groups = [SENSES[sense] for sense in senses]
+        self.channels = tuple(name for group in self.groups for name in group)
         self._sensed = np.array([_READINGS.index(name) for name in self.channels], int)
         self._analogue = np.not_equal(self.channels, "tumbled")
 
