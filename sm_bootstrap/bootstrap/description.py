@@ -181,7 +181,7 @@ def _steering(model: Model, drive: Drive) -> Iterator[str]:
             "That is the steering gain over the wheelbase. Only turns near full lock would tell "
             "the two apart."
         )
-        if all(abs(abs(joint.gain) - 1) < 3 * joint.gain_std for joint in drive.joints):
+        if model.steering and abs(abs(model.steering.gain) - 1) < 3 * model.steering.gain_std:
             wheelbase = drive.effective_wheelbase
             yield f"If the steering is in radians, the wheelbase is {_length(model, wheelbase)}."
 
@@ -297,10 +297,13 @@ def _assumptions(model: Model, drive: Drive | None) -> Iterator[str]:
     if drive and drive.kind == "ackermann" and len(drive.joints) == 1 and not drive.steered_wheels:
         slight = ", and at slight angles any other," * drive.ratio_only
         yield f"A tricycle that is driven on its fixed axle{slight} would move the same way."
+    if drive and drive.axle and not drive.ratio_only:
+        yield "The steering is taken to be in radians; only its gain over the wheelbase shows."
     if drive and drive.kind == "swerve" and model.known is not None:
         yield (
-            "Each module's figures take it to roll without slipping. Where a controller holds the "
-            "modules to wrong figures, only the error that they share shows."
+            "Each module's figures take it to roll without slipping. Where a controller or the "
+            "babbler makes modules scrub, the layout is the one that it assumed, and only its "
+            "size and the mean radius are measured."
         )
     if drive is not None and abs(drive.forward) > 0.05:
         yield f"Forward is taken to be {math.degrees(drive.forward):.0f}° from the x axis."

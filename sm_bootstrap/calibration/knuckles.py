@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from sm_bootstrap.bootstrap.actuator import Knuckle
 from sm_bootstrap.bootstrap.drives import recognise
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.calibration.covariance import in_runs
+from sm_bootstrap.calibration.covariance import RUN, in_runs
 from sm_bootstrap.calibration.thresholds import CAUTION, UNEXPLAINED
 from sm_bootstrap.calibration.timeline import BLOCKS, Timeline
 from sm_bootstrap.chain import Sensor
@@ -17,8 +17,8 @@ from sm_bootstrap.common import Array
 _FEWEST_READINGS = 40
 #: Slower than this share of its usual speed, a car's wheels tell its curve too coarsely.
 _CRAWL = 0.3
-#: The spread of the logarithm of the gain, and of a joint's distance from the middle in tracks.
-_GAIN, _ASIDE = 0.5, 0.5
+#: In tracks: the spread of a joint's distance from the middle, and the wheelbases that cars have.
+_ASIDE, _WHEELBASES = 0.5, (0.4, 5.0)
 
 
 def with_knuckles(model: Model, timeline: Timeline) -> Model:
@@ -52,41 +52,35 @@ def _fitted(sensor: Sensor, model: Model, timeline: Timeline, steps: Array) -> K
         return None
     curves = np.divide(*_curves(model, rates)[::-1])
     slope, zero = np.polyfit(curves, levels, 1)
-    # A level of this size is likely to be in radians.
-    guess = 1.0 if 0.03 < levels.std() < 1 else 0.3 / levels.std()
+    # The tyres bend the curve as much as another gain would, so the gain is never fitted.
+    in_radians = _WHEELBASES[0] < abs(slope) < _WHEELBASES[1]
+    gain = 1.0 if in_radians else 1 / abs(float(slope))
 
     def misses(found: Array, curves: Array = curves) -> Array:
-        gain, (zero, slope, aside) = guess * np.exp(found[0]), found[1:]
-        angles = np.arctan2(gain * slope / guess * curves, 1 - aside * curves)
-        return angles / gain * guess + zero - guess * levels
+        offset, reach, aside = found
+        return np.arctan2(reach * curves, 1 - aside * curves) - gain * levels - offset
 
     def weighed(found: Array) -> Array:
-        return np.r_[misses(found) / noise, found[0] / _GAIN, found[3] / _ASIDE]
+        return np.r_[misses(found) / noise, found[2] / _ASIDE]
 
-    found = np.array([0, guess * zero, guess * slope, 0])
+    found = gain * np.array([-zero, slope, 0])
     for _ in range(2):
         noise = 1.5 * np.median(np.abs(misses(found))) + 1e-4
         fit = least_squares(weighed, found, loss="soft_l1")
         found = fit.x
-    if np.quantile(np.abs(misses(found)), 0.8) > UNEXPLAINED * guess * levels.std():
+    if np.quantile(np.abs(misses(found)), 0.8) > UNEXPLAINED * gain * levels.std():
         return None
 
-    # The errors are those of the blocks of time, of the priors, and of the matrix.
-    inverse, jacobian = np.linalg.inv(fit.jac.T @ fit.jac), fit.jac[:-2]
-    pulls = np.zeros((BLOCKS, 4))
-    np.add.at(pulls, timeline.block_of(times), jacobian * fit.fun[:-2, None].clip(-3, 3))
-    pulls = np.vstack([CAUTION * in_runs(pulls) / 2, fit.jac[-2:]])
-    covariance = inverse @ pulls.T @ pulls @ inverse
+    # The errors are those of the blocks of time, of the prior, and of the matrix.
+    pulls = np.zeros((BLOCKS, 3))
+    np.add.at(pulls, timeline.block_of(times), (fit.jac * fit.fun[:, None].clip(-3, 3))[:-1])
+    pulls = np.vstack([CAUTION * in_runs(pulls) / np.sqrt(RUN), fit.jac[-1:]])
+    scatter = np.linalg.solve(fit.jac.T @ fit.jac, pulls.T)
     nudge = 1e-7 * np.abs(model.matrix).max()
     nudged = (model.matrix + nudge * one.reshape(3, -1) for one in np.eye(model.matrix.size))
     moved = [np.divide(*_curves(replace(model, matrix=m), rates)[::-1]) for m in nudged]
     shifts = np.array([misses(found, each) - misses(found) for each in moved]) / nudge
-    by_matrix = np.linalg.lstsq(fit.jac, np.pad(shifts.T / noise, ((0, 2), (0, 0))), rcond=None)[0]
-    covariance += by_matrix @ model.covariance @ by_matrix.T
-
-    factor, (zero, slope, aside) = np.exp(found[0]), found[1:]
-    stated = np.array([guess * factor, -factor * zero, factor * slope, aside])
-    change = np.diag([0, -factor, factor, 1])
-    change[:3, 0] = stated[:3]
-    errors = np.sqrt(np.diag(change @ covariance @ change.T))
-    return Knuckle(sensor.name, *stated.tolist(), *errors.tolist())
+    by_matrix = np.linalg.lstsq(fit.jac[:-1], shifts.T / noise, rcond=None)[0]
+    errors = np.sqrt(np.diag(scatter @ scatter.T + by_matrix @ model.covariance @ by_matrix.T))
+    gain_std = 0.0 if in_radians else gain
+    return Knuckle(sensor.name, gain, *found.tolist(), gain_std, *errors.tolist())

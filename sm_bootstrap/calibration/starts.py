@@ -25,7 +25,9 @@ def first_solution(timeline: Timeline, terms: Sequence[Term], group: str = "SE2"
     if not timeline.steering:
         return fit
     other = next(each.driven for each in timeline.steerings if each.driven != fit.problem.driven)
-    fits = fit, solve(problem_of(timeline, terms, group, other))
+    # A term weighs its rows when it is first scored, and losses compare only under equal weights.
+    rival = replace(problem_of(timeline, terms, group, other), terms=fit.problem.terms)
+    fits = fit, solve(rival)
     car, tricycle = sorted(fits, key=lambda each: each.problem.driven != "fixed axle")
     return tricycle if lead(car.block_losses - tricycle.block_losses) > CLEAR else car
 

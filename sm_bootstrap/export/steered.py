@@ -143,6 +143,8 @@ def fresh(drive: Drive, sizes: Sizes, driven: list[str]) -> tuple[str, dict[str,
     """The controller that suits the joints, and its parameters."""
     by_side = sorted(drive.joints, key=lambda joint: (joint.position or (0, 0))[1])
     knuckles = [joint.input.removeprefix("u_") for joint in by_side]
+    if "," in knuckles[0]:  # Two joints that steer as one level.
+        knuckles = sorted(knuckles[0].split(","), key=lambda name: named_side(name) == "left")
     steered, values = knuckles[0], {"wheelbase": sizes.wheelbase}
     if drive.steered_wheels:
         names = {"traction_joint_name": driven[0], "steering_joint_name": steered}

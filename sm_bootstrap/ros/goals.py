@@ -122,6 +122,8 @@ class Goals:
             await self._new_map(*saving)
             self._check_order(order, permit)
         voyage, state = self._voyage, self._link.state
+        if self._node.settings.steering:
+            raise InputError("a steered robot takes no goals; drive it by cmd_vel")
         if voyage is None or state is None:
             raise InputError("there is no map yet; call mapper/save, or set the parameter map")
         if outdated := self._outdated():

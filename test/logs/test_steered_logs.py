@@ -139,3 +139,15 @@ def test_a_joint_that_steers_something_else_makes_no_car(bag):
 )
 def test_modules_are_paired_by_name(wheels, steering, modules):
     assert len(arranged(wheels.split(), steering.split()).modules) == modules
+
+
+def test_a_car_that_is_steered_in_jerks_is_not_taken_for_a_tricycle(load):
+    rng = np.random.default_rng(0)
+    level = np.repeat(rng.choice([-0.45, 0, 0, 0.45], 40) * rng.uniform(0.5, 1, 40), 15)
+    ahead = rng.normal(0.12, 0.0012, len(level))
+    twists = np.column_stack([ahead, 0 * ahead, ahead * np.tan(0.9 * level + 0.05) / 0.32])
+    x, y, cos, sin = (SE2.fold(twists) + rng.normal(0, 0.002, (len(level), 4))).T
+    seen = {"s_x": x, "s_y": y, "s_yaw": np.arctan2(sin, cos)}
+    inputs = {"t": 0.2 * np.arange(len(level)), "u_drive": 0 * level + 2.4, "u_steer": level}
+    steering = calibrate(load(inputs | seen, steering="u_steer")).steering
+    assert (steering.driven, steering.gain) == ("fixed axle", pytest.approx(0.9, abs=0.1))

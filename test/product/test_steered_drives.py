@@ -65,7 +65,7 @@ def test_the_driven_part_names_the_drive():
 def test_a_loose_steering_gain_gives_the_ratio_and_no_wheelbase():
     assert "The wheelbase is 0.8 m" in str(steered("fixed axle", 0.01))
     text = str(steered("fixed axle", 0.5))
-    assert "2.5 rad per metre of travel for each unit" in text and "wheelbase is" not in text
+    assert "2.5 rad per metre of travel for each unit" in text and "The wheelbase" not in text
 
 
 def test_knuckles_make_a_car_of_an_axle_in_any_unit_and_mirror():
@@ -79,7 +79,7 @@ def test_knuckles_make_a_car_of_an_axle_in_any_unit_and_mirror():
 
 
 def test_a_skid_steer_has_an_effective_track_and_a_centre_of_turning():
-    lidar = SensorFit("scan", True, mount=(0.05, 0, None), declared_mount=(0.2, 0, 0))
+    lidar = SensorFit("scan", True, mount=(0.05, 0, *[None] * 4), declared_mount=(0.2, *[0] * 5))
     matrix = differential()[:, [0, 1, 0, 1]] / 2
     text = str(describe(model_of(matrix, "abcd", sensors={"/scan": lidar}, front="scan", **KNOWN)))
     assert text.startswith("Skid-steer drive") and "effective track is 0.3 m" in text
