@@ -22,6 +22,8 @@ _AGREED, _PROOF = 0.9, 8.0
 _DOUBT = 15.0
 #: The spread of a pose that is given roughly, in natural units.
 _ROUGHLY = 0.15
+#: The motion over which ``steady`` averages the corrections of its position and of its rotation.
+_STEADYING = 4.0, 1.0
 
 
 class Localiser:
@@ -55,6 +57,8 @@ class Localiser:
         #: Whether ``pose`` can be relied on.
         self.found = False
         self._conclude()
+        #: Like ``pose``, but without the swings that local errors of the map cause.
+        self.steady, self._steadied = self.pose, 0.0
 
     def update(self, executed: ArrayLike, sample: ArrayLike | None = None) -> Array:
         """The pose after an input, executed since the last call, and the sample that followed."""
@@ -85,6 +89,7 @@ class Localiser:
             self.reset()
         else:
             self._conclude()
+            self._steady(chart.matrix @ executed, float(motion))
         return self.pose
 
     @property
@@ -107,6 +112,16 @@ class Localiser:
     @cached_property
     def _rough(self) -> Memo:
         return self.map.rough_field.memo(0.4)
+
+    def _steady(self, twist: Array, motion: float) -> None:
+        group = self.map.group
+        ahead = group.compose(self.steady, group.exp(twist))
+        miss = group.log(group.between(ahead, self.pose))
+        holds = self.found and np.linalg.norm(self.map.natural(miss)) < 1
+        self._steadied = self._steadied * holds + motion
+        spans = np.repeat(_STEADYING, [group.space, group.dimension - group.space])
+        shares = (motion / spans.clip(None, self._steadied + 1e-12)).clip(0, 1)
+        self.steady = group.compose(ahead, group.exp(shares * miss)) if holds else self.pose
 
     def _conclude(self) -> None:
         radius = max(1.0, self.map.occupancy.stride / self.map.length)

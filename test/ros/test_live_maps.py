@@ -49,7 +49,7 @@ class SluggishBase(Base):
         walls = [edge for solid in (ROOM, *SOLIDS) for edge in box(*solid)]
         super().__init__(client, UNICYCLE, TwistStamped, lag=0.1, walls=walls)
         self._wanted = np.zeros(2)
-        self._tf = messages.TFMessage and client.node.create_publisher(messages.TFMessage, "/tf", 9)
+        self.tf = messages.TFMessage and client.node.create_publisher(messages.TFMessage, "/tf", 9)
 
     def tick(self):
         while self._pending and self._pending[0][0] <= self.time + 1e-6:
@@ -63,11 +63,11 @@ class SluggishBase(Base):
     def odometry(self, turned):
         odom = super().odometry(turned)
         odom.header.frame_id, odom.child_frame_id = "odom", "base_link"
-        if self._tf:
+        if self.tf:
             link = TransformStamped(header=odom.header, child_frame_id="base_link")
             link.transform.translation = messages.vector([*self.believed[:2], 0])
             link.transform.rotation = odom.pose.pose.orientation
-            self._tf.publish(messages.TFMessage(transforms=[link]))
+            self.tf.publish(messages.TFMessage(transforms=[link]))
         return odom
 
     @property
@@ -112,6 +112,10 @@ def test_one_start_goes_from_a_bare_base_to_a_map_and_goals_on_it(start):
             client.value("pilot", "goals"),
         )
         message.pose = messages.pose(np.array([goal.real, goal.imag, 0, 0, 0, 0, 1]))
+        if links and len(misses) % 2:
+            seen = (goal - here) * np.exp(-1j * base.pose[2])
+            message.header.frame_id = "base_link"
+            message.pose = messages.pose(np.array([seen.real, seen.imag, 0, 0, 0, 0, 1]))
         goals.publish(message)
         clock.wait(lambda count=count: client.value("pilot", "goals") != count)
         left = base.time
@@ -138,3 +142,11 @@ def test_one_start_goes_from_a_bare_base_to_a_map_and_goals_on_it(start):
             *base.believed[:2]
         )
         assert link.child_frame_id == "odom" and seen == pytest.approx(base.place, abs=0.05)
+
+        rival = TransformStamped(header=messages.header(base.time, "map"), child_frame_id="odom")
+        base.tf.publish(messages.TFMessage(transforms=[rival]))
+        clock.wait(lambda: "another node publishes" in client.value("pilot", "place"))
+        clock.pause(0.5)
+        links.clear()
+        clock.pause(1)
+        assert {link.header.frame_id for link in links} == {"odom"}

@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from sm_bootstrap.experiments.buildings import LIMITS, PERIOD, Base, flat, wande
 from sm_bootstrap.experiments.harness import Evaluation
 from sm_bootstrap.groups import SE2
 from sm_bootstrap.navigation.floor import Floor
+from sm_bootstrap.navigation.localisation import Localiser
 from sm_bootstrap.navigation.occupancy import FREE, Grid
-from sm_bootstrap.navigation.planar import as_xy, place
+from sm_bootstrap.navigation.planar import as_xy, heading, place
 from sm_bootstrap.navigation.routes import Ground
 from sm_bootstrap.navigation.validation import mismatch
 from sm_bootstrap.sim.world import World
@@ -26,8 +28,11 @@ _WORSE = 0.05
 
 
 def run(evaluation: Evaluation) -> dict[str, Any]:
-    alike = evaluation.map(look_alike, [(seed,) for seed in evaluation.seeds(full=50, quick=2)])
+    alike = evaluation.map(
+        look_alike, [(seed,) for seed in evaluation.seeds(full=50, quick=2, first=2000)]
+    )
     flats = evaluation.map(explored, [(seed,) for seed in evaluation.seeds(full=5, quick=1)])
+    sonars = evaluation.map(by_sonar, [(seed,) for seed in evaluation.seeds(full=5, quick=1)])
     evaluation.write_table("look_alike", alike)
     evaluation.write_table("flats", flats)
     usual, large = (cost(size) for size in (1, 2 if evaluation.quick else 10))
@@ -37,6 +42,7 @@ def run(evaluation: Evaluation) -> dict[str, Any]:
             "made worse": sum(row["closed"] > row["open"] + _WORSE for row in alike),
         },
         "flats": {key: [row[key] for row in flats] for key in flats[0]},
+        "sonars": {key: [row[key] for row in sonars] for key in sonars[0]},
         "large over usual": {key: large[key] / usual[key] for key in usual},
     }
 
@@ -92,6 +98,35 @@ def explored(seed: int, goals: int = 20) -> dict[str, float]:
         "least gap": base.world.clearance(np.array(base.poses)[:, :2]).min(),
         "share of a core at 10 Hz": 10 * (time.process_time() - began) / (len(base.poses) - first),
     }
+
+
+def by_sonar(seed: int) -> dict[str, float]:
+    """Map a flat on 40 straight runs with five sonars and a compass, and localise on 12 more."""
+    rng = np.random.default_rng(seed)
+    base, ends = Base(flat(rng), rng, beams=2, slip=0.01), []
+    while len(ends) < 52:
+        here, target = place(base.pose), rng.uniform(-0.5, 0.5, 2) * base.world.size[:2] @ [1, 1j]
+        if base.world.clearance(as_xy(np.linspace(here, target, 80))).min() > LIMITS.radius:
+            base.walk(np.array([target]), stride=0.08)
+            ends.append(len(base.poses))
+    truth, cones = np.array(base.poses), np.radians(np.add.outer(range(-90, 91, 45), [-10, 0, 10]))
+    beams = as_xy(heading(truth)[:, None, None] * np.exp(1j * cones))
+    ranges = base.world.cast(truth[:, None, None, :2], beams).min(axis=2).clip(0, 4)
+    samples = np.hstack([rng.normal(ranges, 0.01), rng.normal(truth[:, 2:], 0.02)])
+    chain, last = (
+        replace(base.chain(), samples=samples, channel_names=tuple("abcdexy"), scans=()),
+        ends[39],
+    )
+    chart, correction = map_log(chain.between(0, last), replace(base.model, sensors={}))
+    localiser, found = Localiser(chart, correction.poses[-1]), []
+    for row in range(last, len(chain)):
+        localiser.update(chain.inputs[row], samples[row])
+        found.append(place(localiser.steady))
+    # The map as a whole may be turned and shifted against the room.
+    ours, theirs = place(correction.poses), place(truth[:last])
+    turn = np.exp(1j * np.angle(np.vdot(ours - ours.mean(), theirs - theirs.mean())))
+    errors = np.abs((np.array(found) - ours.mean()) * turn + theirs.mean() - place(truth[last:]))
+    return {"median error": float(np.median(errors)), "worst error": errors.max()}
 
 
 def cost(size: int) -> dict[str, float]:

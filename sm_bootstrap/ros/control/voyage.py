@@ -52,4 +52,4 @@ class Voyage(Journey):
         localiser = self.navigator.localiser
         if hint is not None:
             localiser.reset(hint, roughly=True)
-        return Fix(self._stamp, localiser.pose, localiser.covariance) if localiser.found else None
+        return Fix(self._stamp, localiser.steady, localiser.covariance) if localiser.found else None
