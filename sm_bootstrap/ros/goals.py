@@ -201,12 +201,17 @@ class Goals:
 
     async def _on_goal(self, message: PoseStamped | String) -> None:
         try:
-            await self._go(message.data if isinstance(message, String) else self._pose(message))
+            await self._go(
+                message.data if isinstance(message, String) else await self._pose(message)
+            )
         except InputError as refusal:
             self._refuse(refusal)
 
-    def _pose(self, message: PoseStamped) -> Array:
-        pose = self.localisation.on_map(message.header, message.pose)
+    async def _pose(self, message: PoseStamped) -> Array:
+        order, state = self._orders, self._link.state
+        pose = await self.localisation.on_map(message.header, message.pose)
+        if state:
+            self._check_order(order, state.permit)
         return planar(pose) if self._voyage and self._voyage.map.group.space == 2 else pose
 
     def _on_row(self, row: Sensed) -> None:

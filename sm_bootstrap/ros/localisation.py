@@ -1,5 +1,7 @@
 """The pilot as the localiser of REP 105: a pose with covariance, and the link from map to odom."""
 
+import time
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 #: Seconds by which the link is dated ahead, so that it can be used until the next one comes.
 _VALID = 0.5
+#: TF may come later than what it is needed for. It is asked this often, or for so many fixes.
+_TRIES = 20
 
 
 class Localisation:
@@ -34,6 +38,7 @@ class Localisation:
         self._tf: TfOutput | None = None
         self._hint: Array | None = None
         self._busy, self._stamp = False, 0.0
+        self._fixes: deque[Fix] = deque(maxlen=_TRIES)
         self._pose = node.create_publisher(PoseWithCovarianceStamped, "~/pose", LATCHED)
         node.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_hint, 1)
 
@@ -43,6 +48,7 @@ class Localisation:
         shared = chart.metric and chart.group == SE2 and not settings.simulation
         self.frame = settings.global_frame if shared else settings.map_frame
         self._journey = journey if shared or chart.floor else None
+        self._fixes.clear()
         self.state = "searching" if self._journey else ""
         if shared and messages.TFMessage and not self._tf:
             self._tf = TfOutput(self._node, self.frame, settings.odom_frame, self._transforms.hear)
@@ -54,13 +60,17 @@ class Localisation:
             job = partial(self._journey.locate, inputs, channels, hint)
             self._node.work(job, partial(self._on_fix, self._journey))
 
-    def on_map(self, header: Any, pose: Any) -> Array:
+    async def on_map(self, header: Any, pose: Any) -> Array:
         """A message's pose in the map's frame, as ``x y z qx qy qz qw``."""
         values = messages.pose_values(pose)
         if header.frame_id == self.frame:
             return values
-        time = messages.seconds(header.stamp) or None
-        if (origin := self._transforms.pose(header.frame_id.lstrip("/"), self.frame, time)) is None:
+        frame, stamp = header.frame_id.lstrip("/"), messages.seconds(header.stamp) or None
+        for _ in range(_TRIES if self._tf else 1):
+            if (origin := self._transforms.pose(frame, self.frame, stamp)) is not None:
+                break
+            await self._node.result_of(partial(time.sleep, 0.05))
+        else:
             raise InputError(
                 f"a goal must be in the frame {self.frame}, or one that TF joins to it at that "
                 f"time, not {header.frame_id!r}"
@@ -94,13 +104,16 @@ class Localisation:
         self._pose.publish(message)
         if not (self._tf and settings.publish_map_tf and self.frame == settings.global_frame):
             return
-        base = self._transforms.pose(settings.base_frame, settings.odom_frame, fix.stamp)
+        self._fixes.appendleft(fix)
+        frames = settings.base_frame, settings.odom_frame
+        bases = ((one.pose, self._transforms.pose(*frames, one.stamp)) for one in self._fixes)
+        pose, base = next((pair for pair in bases if pair[1] is not None), (pose, None))
         if base is None:
             self.state += f"; TF lacks {settings.odom_frame} -> {settings.base_frame}"
         elif conflict := self._tf.link.conflict():
             self.state += f"; {conflict}"
         else:
-            odom = SE2.as_spatial(SE2.compose(fix.pose, SE2.inverse(planar(base))))
+            odom = SE2.as_spatial(SE2.compose(pose, SE2.inverse(planar(base))))
             self._tf.publish(messages.header(fix.stamp + _VALID, self.frame), odom)
 
 

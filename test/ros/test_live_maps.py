@@ -112,9 +112,9 @@ def test_one_start_goes_from_a_bare_base_to_a_map_and_goals_on_it(start):
             client.value("pilot", "goals"),
         )
         message.pose = messages.pose(np.array([goal.real, goal.imag, 0, 0, 0, 0, 1]))
-        if links and len(misses) % 2:
+        if links and len(misses) % 2 == 0:
             seen = (goal - here) * np.exp(-1j * base.pose[2])
-            message.header.frame_id = "base_link"
+            message.header = messages.header(base.time, "base_link")
             message.pose = messages.pose(np.array([seen.real, seen.imag, 0, 0, 0, 0, 1]))
         goals.publish(message)
         clock.wait(lambda count=count: client.value("pilot", "goals") != count)

@@ -11,8 +11,8 @@ from sm_bootstrap.groups import SE3
 from sm_bootstrap.logs.topics.messages import child_frame, frame_of, place_of
 from sm_bootstrap.navigation.odometry import blended
 
-#: How many of a link's latest poses are kept, and for how many seconds the nearest stands in.
-_KEPT, _TOLERANCE = 500, 1.0
+#: How many of a link's latest poses are kept, and the seconds by which stamps may be rounded.
+_KEPT, _ROUNDING = 500, 1e-3
 
 
 class Transforms:
@@ -51,7 +51,8 @@ def _at(rows: Array, time: float | None) -> Array | None:
     times, poses = rows[:, 0], rows[:, 1:]
     if time is None or np.isnan(times[-1]):
         return poses[-1]
-    if np.abs(times - time).min() > _TOLERANCE:
+    # The nearest pose is no stand-in, as the robot may be turning.
+    if not times[0] - _ROUNDING <= time <= times[-1] + _ROUNDING:
         return None
     place = float(np.interp(time, times, range(len(times))))
     return blended(
