@@ -1,6 +1,7 @@
 """A CSV file as named columns of numbers, however a program or a spreadsheet spelled it."""
 
 import csv
+import io
 import math
 import re
 from collections import Counter
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,11 +33,16 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
 class Table:
-    """The header of a CSV file and its first rows. ``read`` loads the columns that are wanted."""
+    """The header of a CSV file and its first rows. ``read`` loads the columns that are wanted.
+
+    What is appended to the file later is no part of the table, so all columns are of one length.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.notes: list[str] = []
+        self._size = path.stat().st_size
+        check_size(bytes=self._size)
         lines = _count_lines(path)
         self._delimiter, self._header_line, header, self._head = self._find_header()
         self.names = [name.strip() for name in header]
@@ -86,7 +93,8 @@ class Table:
 
     def _rows(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with its line number."""
-        with self.path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as stream:
+        data = io.BufferedReader(_FirstBytes(self.path, self._size))
+        with io.TextIOWrapper(data, "utf-8-sig", errors="backslashreplace", newline="") as stream:
             reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
             try:
                 for row in reader:
@@ -157,9 +165,19 @@ class Table:
             )
 
 
+class _FirstBytes(io.FileIO):
+    """A file that ends after ``size`` bytes, however it grows."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        super().__init__(path)
+        self._size = size
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[: self._size - self.tell()])
+
+
 def _count_lines(path: Path) -> int:
     """A quick pass over the bytes, so that a file beyond the limits is never parsed."""
-    check_size(bytes=path.stat().st_size)
     lines = 0
     with path.open("rb") as stream:
         while block := stream.read(LONGEST_LINE):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sm_bootstrap.bootstrap.model import Model
-from sm_bootstrap.chain import Chain, Readings, join
+from sm_bootstrap.chain import Chain, join
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.load import load_log
 
@@ -26,16 +26,7 @@ def whole_log(log: Path) -> Chain:
         with suppress(InputError):
             if sorted((chain := load_log(part)).input_names) == sorted(latest.input_names):
                 earlier.append(_scanned_as(chain, latest, part.stem))
-    return join([*earlier, _within_its_rows(latest)])
-
-
-def _within_its_rows(chain: Chain) -> Chain:
-    """The file grows as it is read, so a sensor may have readings beyond the last row."""
-    sensors = []
-    for sensor in chain.sensors:
-        kept = sensor.readings.rows < len(chain)
-        sensors.append(replace(sensor, readings=Readings(*(a[kept] for a in sensor.readings))))
-    return replace(chain, sensors=tuple(sensors))
+    return join([*earlier, latest])
 
 
 def _scanned_as(chain: Chain, latest: Chain, label: str) -> Chain:
@@ -95,5 +86,5 @@ def write_map(log: Path, model: Model, path: Path) -> dict[str, Any]:
 
 def last_segment(log: Path) -> tuple[int, Chain]:
     """The segment that the robot is in, and the row at which it starts."""
-    whole = _within_its_rows(load_log(log))
+    whole = load_log(log)
     return whole.starts[-1], whole.between(whole.starts[-1], len(whole))

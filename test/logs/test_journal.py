@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from drives import assert_same, in_order, lidar, motor, stream, twist
+from drives import assemble, assert_same, assert_same_sensors, in_order, lidar, motor, stream, twist
 
 from sm_bootstrap.chain import Chain
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.logs.journal import Journal
 from sm_bootstrap.logs.load import load_log
+from sm_bootstrap.logs.table import Table
 from sm_bootstrap.logs.topics.assembler import Assembler
 
 
@@ -41,6 +42,26 @@ def test_the_file_holds_the_live_chain_without_being_closed(tmp_path, topic):
     assert (len(chain.starts), chain.blocked.sum()) == (2, 1)
     assert chain.times[-1] > events[-1][2] - 1
     assert_same(chain, assembler.chain(kept))
+
+
+@pytest.mark.parametrize("torn", [0, 30])
+def test_a_log_that_grows_while_it_is_read_is_read_as_it_was(tmp_path, monkeypatch, torn):
+    path = write(tmp_path / "log.csv", assemble(in_order(motor(), lidar())))
+    whole = path.read_bytes()
+    size = whole.index(b"\n", len(whole) // 2) + 1 + torn
+    path.write_bytes(whole[:size])
+    before, read = load_log(path), Table.read
+
+    def read_then_grow(table, names):
+        numbers = read(table, names)
+        path.write_bytes(whole)
+        return numbers
+
+    monkeypatch.setattr(Table, "read", read_then_grow)
+    chain = load_log(path)
+    assert_same(chain, before)
+    assert_same_sensors(chain, before)
+    assert len(load_log(path)) > len(chain)
 
 
 def test_a_pause_in_time_starts_no_segment(tmp_path):
