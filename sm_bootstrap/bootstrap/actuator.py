@@ -96,6 +96,9 @@ class Steering:
     offset: float
     gain_std: float = 0.0
     offset_std: float = 0.0
+    #: In wheelbases, how far that wheel stands from the middle, to the side that it steers to.
+    #: The columns have the angle of a wheel in the middle.
+    aside: float = 0.0
 
     def columns(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
         """The names of the columns that ``expand`` returns."""
@@ -103,13 +106,22 @@ class Steering:
         return tuple(form.format(name, self.input) for form in pair for name in inputs)
 
     def expand(self, inputs: Array, level: Array) -> Array:
-        angle = (self.gain * level + self.offset)[:, None]
+        angle = _moved_inwards(self.gain * level + self.offset, self.aside)[:, None]
         ahead, across = (np.cos(angle), np.sin(angle)) if self._front else (1.0, np.tan(angle))
         return np.hstack([inputs * ahead, inputs * across])
+
+    def level_for(self, angle: float) -> float:
+        """The level that gives the columns this angle."""
+        return float(_moved_inwards(np.array(angle), -self.aside) - self.offset) / self.gain
 
     @property
     def _front(self) -> bool:
         return self.driven == "steered wheel"
+
+
+def _moved_inwards(angle: Array, aside: float) -> Array:
+    """Wheels on one axle that roll round one point differ in cotangent by their distance."""
+    return np.arctan2(np.sin(angle), np.cos(angle) + aside * np.sin(angle)) if aside else angle
 
 
 def as_one_wheel(steps: Array) -> Array:

@@ -211,7 +211,8 @@ class Problem:
         if (guess := self.timeline.steering) is None:
             return None
         gain, offset = (float(self.own(STEERING)[name][0]) for name in ("gain", "offset"))
-        return Steering(guess.input, self.driven, gain, offset)
+        aside = float(self.own(STEERING).get("aside", [0.0])[0])
+        return Steering(guess.input, self.driven, gain, offset, aside=aside)
 
     @cached_property
     def inputs(self) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from sm_bootstrap.calibration.comparison import is_better
-from sm_bootstrap.calibration.problem import MATRIX, MOTORS, Key, Parameter, Problem
+from sm_bootstrap.calibration.problem import MATRIX, MOTORS, STEERING, Key, Parameter, Problem
 from sm_bootstrap.calibration.solver import Fit, solve
 from sm_bootstrap.calibration.thresholds import AMPLE_GAIN
 from sm_bootstrap.common import Array
@@ -87,6 +87,8 @@ def _richer(problem: Problem) -> Iterator[tuple[Key, Problem]]:
     options: dict[Key, Parameter] = {
         (owner, "clock_drift"): Parameter.free(0, 1 / seconds) for owner, _ in offsets
     }
+    if timeline.steering:
+        options[STEERING, "aside"] = Parameter.free(0, 0.5)
     if may_be_commands(problem):
         options |= {(MOTORS, name): each for name, each in _motor_features(problem).items()}
     for key, parameter in options.items():

@@ -119,9 +119,7 @@ def _by_one_level(
     # The mix of the two columns that has the wanted turn per travel.
     ahead, across = (twist[2] * end[0] - twist[0] * end[2] for end in steered_columns(model))
     angle = math.remainder(math.atan2(-ahead, across), math.pi)
-    level = np.clip(
-        (angle - steering.offset) / steering.gain, -state.max_steering, state.max_steering
-    )
+    level = np.clip(steering.level_for(angle), -state.max_steering, state.max_steering)
     count = len(state.motors)
     matrix = model.matrix @ steering.expand(np.eye(count), np.full(count, level)).T
     # A tricycle near a right angle hardly travels, so there the turn sets the speed.
