@@ -121,13 +121,14 @@ def _gains(model: Model) -> Iterator[Quantity]:
 
 
 def _sensor(name: str, fit: SensorFit) -> Iterator[Quantity]:
-    axes = ("x", 0, "m", 1.0, 0.005), ("y", 1, "m", 1.0, 0.005), ("yaw", 5, "°", _DEGREES, 0.3)
+    axes = [(axis, k, "m", 1.0, 0.005) for k, axis in enumerate("xy")]
+    axes += [(axis, k, "°", _DEGREES, 0.3) for k, axis in enumerate(("roll", "pitch", "yaw"), 3)]
     for axis, k, unit, factor, least in axes if fit.mount else ():
         value, std, declared = (
             None if not values or values[k] is None else factor * float(values[k] or 0)
             for values in (fit.mount, fit.mount_std, fit.declared_mount)
         )
-        if value is not None or axis != "yaw":
+        if value is not None or (unit == "m" and fit.kind != "gyro"):
             yield Quantity(f"{name} {axis}", value, std, unit, declared, least)
     if fit.time_offset is not None and fit.kind != "channels":
         offset = fit.time_offset, fit.time_offset_std

@@ -1,7 +1,7 @@
 """Sensor mounts as corrected links of the robot's tree of frames.
 
 Motion shows where a sensor is from the centre of turning. That is a place on the robot only if its
-wheels roll without skidding. Height, roll and pitch do not show in a plane, and stay as declared.
+wheels roll without skidding. What was not measured, such as any height, stays as declared.
 """
 
 import math
@@ -153,12 +153,14 @@ def _wheels(frames: Frames) -> Iterator[Array]:
 
 def _placed(fit: SensorFit, declared: Mount | None, centre: Array | None, flipped: bool) -> Mount:
     mount = list(declared or (0.0, 0.0, 0.0, math.pi * flipped, 0.0, 0.0))
-    origin = {5: 0.0} | ({} if centre is None else dict(enumerate(centre.tolist())))
+    origin = dict.fromkeys((3, 4, 5), 0.0) | (
+        {} if centre is None else dict(enumerate(centre.tolist()))
+    )
     for k, start in origin.items():
         value, error = (fit.mount or ())[k], fit.mount_std and fit.mount_std[k]
         if value is not None:
             shift = start + value - mount[k]
-            shift = math.remainder(shift, math.tau) if k == 5 else shift
+            shift = math.remainder(shift, math.tau) if k >= 3 else shift
             mount[k] += shift if declared is None or abs(shift) > _APART * (error or 0) else 0.0
     return Mount(*mount)
 
@@ -188,7 +190,7 @@ def _matrix(mount: Mount) -> Array:
 
 def _change(each: Correction) -> str:
     if each.declared is None:
-        return f"Nothing declares {each.child}, so its height and tilt are written as 0."
+        return f"Nothing declares {each.child}, so its height and any unmeasured tilt are 0."
     if each.declared == each.corrected:
         return f"{each.child} stays as declared."
     change = np.linalg.inv(_matrix(each.declared)) @ _matrix(each.corrected)
