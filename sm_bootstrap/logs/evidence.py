@@ -1,8 +1,8 @@
 """How well a reading of the motor data explains what the sensors saw: a quick test, not a fit.
 
-Each sensor gives one number for each of some short windows of time. A turn is linear in the
-right inputs. A distance, or the size of a change in uninterpreted channels, is the root of a
-quadratic form in them.
+Each sensor gives one number for each of some short windows of time. A turn, or a shift in the
+sensor's own frame, is linear in the right inputs. A distance, or the size of a change in
+uninterpreted channels, is the root of a quadratic form in them.
 """
 
 import math
@@ -21,6 +21,8 @@ _MOST_WINDOWS, _FEWEST_WINDOWS = 300, 20
 #: Seconds by which a sensor may seem to follow the motors, from their lag and from its clock.
 _LAGS = (0.0, 0.3, 1.0, -1.0, 1.75, -1.75)
 _MOST_CHANNELS, _MOST_BEAMS = 64, 180
+#: Travel across the main direction counts from this share of it on; less may be the room's shape.
+_SIDEWAYS = 0.4
 #: Chance alone can explain up to this share.
 WEAK = 0.2
 
@@ -87,7 +89,7 @@ class Evidence:
             for name in sensor.channels:
                 unclaimed.pop(name, None)
         for scan in chain.scans:
-            yield _scan_turns(scan, chain, self._clock)
+            yield from _scan_motion(scan, chain, self._clock)
         for names in filter(None, [*groups, list(unclaimed)]):
             few = names[:: math.ceil(len(names) / _MOST_CHANNELS)]
             yield _changes(chain.samples[:, chain.columns(few)], self._clock)
@@ -192,8 +194,8 @@ def _course_changes(places: Array, times: Array) -> Observed:
     )
 
 
-def _scan_turns(scan: Scan, chain: Chain, clock: Array) -> Observed:
-    """By how many beams each scan must be shifted to look most like a later one."""
+def _scan_motion(scan: Scan, chain: Chain, clock: Array) -> Iterator[Observed]:
+    """By how many beams each scan must be turned to look most like a later one, and its travel."""
     stride = math.ceil(len(scan.channels) / _MOST_BEAMS)
     ranges = chain.samples[:, chain.columns(scan.channels[::stride])]
     rows = np.flatnonzero(~np.isnan(ranges).all(axis=1))
@@ -210,7 +212,27 @@ def _scan_turns(scan: Scan, chain: Chain, clock: Array) -> Observed:
         ).mean(axis=1)
         for k in range(-reach, reach + 1)
     ]
-    return Observed(clock[first], clock[last], np.argmin(costs, axis=0) - float(reach), True)
+    turns = np.argmin(costs, axis=0) - reach
+    travels = _scan_travels(ranges[first], ranges[last], turns, stride * scan.angle_increment)
+    for values in (turns.astype(float), *travels):
+        yield Observed(clock[first], clock[last], values, True)
+
+
+def _scan_travels(before: Array, after: Array, turns: Array, increment: float) -> Array:
+    """Roughly how far the scanner moved along each axis that it uses: ranges shrink ahead of it."""
+    beams = np.arange(before.shape[1])
+    later = beams - turns[:, None]
+    shrinks = before - np.take_along_axis(after, later.clip(0, beams[-1]), axis=1)
+    seen = np.isfinite(shrinks) & (later >= 0) & (later <= beams[-1])
+    if not seen.any():
+        return np.empty((0, len(turns)))
+    # At the edge of an object a range leaps by more than any travel.
+    most = 3 * np.median(np.abs(shrinks[seen]))
+    rays = np.exp(1j * increment * (beams + later) / 2)
+    shifts = (np.where(seen, shrinks, 0).clip(-most, most) * rays).sum(axis=1)
+    shifts /= seen.sum(axis=1).clip(1)
+    axes, sizes, _ = np.linalg.svd(np.column_stack([shifts.real, shifts.imag]), full_matrices=False)
+    return np.asarray(axes.T[sizes > _SIDEWAYS * sizes[0]])
 
 
 def _changes(samples: Array, clock: Array) -> Observed:

@@ -40,7 +40,8 @@ def find_drive(
         drive = _with_steering(evidence, kind, columns, every, levels)
         if choose_fields and len(live) > 1:
             fewer = _with_steering(evidence, kind, columns, _needed(evidence, live), levels)
-            drive = fewer if fewer.share > max(WEAK, drive.share - _GAIN) else drive
+            is_enough = fewer.share > WEAK and not is_clearly_more(drive.share, fewer.share)
+            drive = fewer if is_enough else drive
         drives.append(drive)
     best = drives[0]
     for drive in drives[1:]:
@@ -101,7 +102,10 @@ def _needed(evidence: Evidence, columns: Mapping[str, Array]) -> tuple[str, ...]
     while len(chosen) < min(len(columns), _MOST_DRIVES):
         rest = [name for name in columns if name not in chosen]
         shares = [evidence.explained(features(columns, [*chosen, name], None)) for name in rest]
-        if max(shares) < share + _GAIN:
+        # A base needs two inputs. Beyond those, a motor's current or duty cycle adds a little
+        # too, as any curved function of the speeds would.
+        is_spare = len(chosen) >= 2 and not is_clearly_more(max(shares), share)
+        if is_spare or max(shares) < share + _GAIN:
             break
         chosen.append(rest[int(np.argmax(shares))])
         share = max(shares)

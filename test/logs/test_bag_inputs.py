@@ -30,6 +30,8 @@ from sm_bootstrap.logs.load import load_log
 
 BOARD = "std_msgs/Header header\nfloat32 volts\nint32 uptime\nint16 enc_a\nint16 enc_b\nint16 enc_c"
 STORE.register(get_types_from_msg(BOARD, "maker/msg/Board"))
+STATUS = "std_msgs/Header header\nfloat32 a\nfloat32 b\nfloat32 c\nfloat32 d"
+STORE.register(get_types_from_msg(STATUS, "maker/msg/Status"))
 FIELDS = "steering_angle", "steering_angle_velocity", "speed", "acceleration", "jerk"
 DRIVE = "\n".join(f"float32 {name}" for name in FIELDS)
 STORE.register(get_types_from_msg(DRIVE, "ackermann_msgs/msg/AckermannDrive"))
@@ -88,6 +90,19 @@ def test_an_array_under_any_name_gives_the_fields_that_drive(bag, columns, kept)
     chain = load_log(bag(topic("/data", lambda s, t: array(columns(t))), tour.gyro(), tour.scans()))
     assert "".join(name[-1] for name in chain.input_names) in kept.split()
     assert_inputs(chain, ANGLES)
+
+
+@pytest.mark.parametrize("totals", [ANGLES, BODY], ids=["wheels", "body"])
+def test_speeds_are_told_from_the_currents_beside_them(bag, totals):
+    speeds = np.gradient(totals, tour.STEP, axis=0)
+    currents = np.abs(RATES + np.gradient(RATES, tour.STEP, axis=0))
+
+    def make(stamp, t):
+        return STORE.types["maker/msg/Status"](header(stamp), *at(speeds, t), *at(currents, t))
+
+    chain = load_log(bag(topic("/status", make), tour.scans(), tour.gyro()))
+    assert (chain.input_names, chain.steering_name) == (("status.a", "status.b"), None)
+    assert_inputs(chain, totals)
 
 
 def test_wheels_that_share_a_topic_are_told_apart_by_their_frames(bag):
