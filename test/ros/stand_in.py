@@ -77,7 +77,11 @@ class Base:
         self.commands, self.silent = [], set()
         #: The header stamp of a topic's message, from the true time.
         self.stamps = lambda topic, now: now
-        self._pending = deque()
+        #: Ticks from one scan to the next, and whether its beams take that long to go round.
+        self.scan_ticks, self.sweeps = 2, False
+        #: Of each motor: the speed that it ignores, and the most that it gains in a second.
+        self.deadband, self.acceleration = 0.0, math.inf
+        self._pending, self._wanted = deque(), np.zeros(len(columns))
         self.has_joints = takes is Float64MultiArray
         topic = "/velocity_controller/commands" if self.has_joints else "/cmd_vel"
         node.create_subscription(takes, topic, self._on_command, 100)
@@ -106,7 +110,10 @@ class Base:
 
     def tick(self):
         while self._pending and self._pending[0][0] <= self.time + 1e-6:
-            self.speeds = self._pending.popleft()[1]
+            asked = self._pending.popleft()[1]
+            self._wanted = np.sign(asked) * (abs(asked) - self.deadband).clip(0)
+        most = self.acceleration * TICK
+        self.speeds = self._wanted.clip(self.speeds - most, self.speeds + most)
         self.time, self.ticks = self.time + TICK, self.ticks + 1
         turned = self.speeds * TICK
         self.angles = self.angles + turned
@@ -118,11 +125,11 @@ class Base:
             self._clock.publish(Clock(clock=stamp(self.time)))
         if "feedback" not in self.silent:
             self._feedback.publish(self.joint_state() if self.has_joints else self.odometry(turned))
-        if "scan" not in self.silent and self.ticks % 2:
+        if "scan" not in self.silent and self.ticks % self.scan_ticks == 1:
             self._scan.publish(self.scan())
 
-    def header(self, topic):
-        return Header(stamp=stamp(self.stamps(topic, self.time)), frame_id="base")
+    def header(self, topic, ago=0.0):
+        return Header(stamp=stamp(self.stamps(topic, self.time - ago)), frame_id="base")
 
     def joint_state(self):
         order = self.rng.permutation(len(self.names))
@@ -144,10 +151,15 @@ class Base:
 
     def ranges(self, beams):
         """From a lidar 8 cm ahead of the axle."""
-        x, y, heading = arc(self.pose, (0.08, 0, 0))
-        angles = heading - math.pi + math.tau * np.arange(beams)[:, None] / beams
+        shares = np.arange(beams)[:, None] / beams
+        recent = np.array([*self.path[-self.scan_ticks - 1 : -1], self.pose])
+        ticks = len(recent) - 1 - self.sweeps * self.scan_ticks * (1 - shares)
+        x, y, heading = (np.interp(ticks, range(len(recent)), axis) for axis in recent.T)
+        x, y = x + 0.08 * np.cos(heading), y + 0.08 * np.sin(heading)
+        angles = heading - math.pi + math.tau * shares
         cos, sin = np.cos(angles), np.sin(angles)
-        (px, py), (dx, dy) = (self.walls[:, 0] - [x, y]).T, np.diff(self.walls, axis=1)[:, 0].T
+        px, py = self.walls[:, 0, 0] - x, self.walls[:, 0, 1] - y
+        dx, dy = np.diff(self.walls, axis=1)[:, 0].T
         with np.errstate(all="ignore"):
             reach, along = (px * dy - py * dx), (px * sin - py * cos)
             reach, along = np.array([reach + 0 * along, along]) / (cos * dy - sin * dx)
@@ -158,8 +170,10 @@ class Base:
         ranges[[beams // 9, beams // 9 + 1, -beams // 9]] = 0.15
         ranges += self.rng.normal(0, 0.01, beams)
         ranges[self.rng.random(beams) < 0.03] = 0.0
+        sweep = self.sweeps * self.scan_ticks * TICK
         return LaserScan(
-            header=self.header("scan"),
+            header=self.header("scan", sweep),
+            time_increment=sweep / beams,
             angle_min=-math.pi,
             angle_max=math.pi - math.tau / beams,
             angle_increment=math.tau / beams,
