@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 
 
@@ -38,6 +39,9 @@ class Strategy(ABC):
     def __init__(self, body: Body, rng: np.random.Generator) -> None:
         self.body = body
         self.rng = rng
+
+    def advise(self, model: Model, units: Array) -> None:  # noqa: B027
+        """Take note of the latest calibration, whose inputs are ``units`` times the controls."""
 
     @abstractmethod
     def act(self, observation: Observation) -> Array | None:

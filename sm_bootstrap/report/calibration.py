@@ -39,9 +39,10 @@ _LANDSCAPE = (
     "does not."
 )
 _OVERLAY = (
-    "Scans of {}, placed by dead reckoning alone, with no matching. The better the odometry, the "
+    "{} of {}, placed by dead reckoning alone, with no matching. The better the odometry, the "
     "sharper the walls. The wheels' random slip leaves some blur under any calibration."
 )
+_SEEN = {"cloud": ("Clouds", "The mean range in each direction of the clouds")}
 _PATHS = {
     "pose": "Dead reckoning against {}. Each line starts from the pose that this sensor gives.",
     "position": "Dead reckoning against {}. Each line is turned and shifted onto it as a whole.",
@@ -82,8 +83,11 @@ def write_report(
 def _measured(model: Model, comparison: Comparison) -> Iterator[Section]:
     for judge in comparison.references:
         if judge.points is not None:
-            figure = draw_overlay(model, comparison, judge)
-            yield Section("Scans overlaid", [Picture(figure, _OVERLAY.format(judge.device.name))])
+            title, what = _SEEN.get(judge.device.kind, ("Scans", "Scans"))
+            caption = _OVERLAY.format(what, judge.device.name)
+            yield Section(
+                f"{title} overlaid", [Picture(draw_overlay(model, comparison, judge), caption)]
+            )
     if judge_of_place := comparison.best("position", "pose"):
         device = judge_of_place.device
         figure = draw_paths(model, comparison, judge_of_place)

@@ -47,7 +47,8 @@ def draw_overlay(model: Model, comparison: Comparison, judge: Reference) -> Figu
             panels.items(), 101 + 10 * len(panels)
         ):
             axes = add_plan(figure, place, everything, length_unit(model))
-            axes.plot(*seen.T, ".", color=colour, markersize=2.2, alpha=0.4, markeredgewidth=0)
+            size = np.clip(300 / np.sqrt(len(seen) + 1), 2, 5)
+            axes.plot(*seen.T, ".", color=colour, markersize=size, alpha=0.4, markeredgewidth=0)
             axes.plot(*way.T, color=INK, linewidth=0.9)
             axes.set_title(label(title))
     return figure

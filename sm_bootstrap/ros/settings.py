@@ -23,6 +23,7 @@ CALIBRATION = "calibration.yaml"
 #: The babbler's parameters that start with this go to its strategy.
 STRATEGY_PREFIX = "strategy."
 
+EXPORT = "export"
 Names = tuple[str, ...]
 AXES = ("vx", "vy", "vz", "wx", "wy", "wz")
 
@@ -216,12 +217,18 @@ class BootstrapSettings(Shared):
         0.002, "Stop babbling at this relative standard error; 0 never does.", 0, 1, live=True
     )
     period: float = parameter(
-        30.0, "Seconds of driving between calibrations; 0 waits to be called.", 0, 1e6, live=True
+        30.0,
+        "The most seconds of driving between calibrations; 0 waits to be called.",
+        0,
+        1e6,
+        live=True,
     )
     explore: bool = parameter(
         False,
         "Once babbling has reached the precision, leave the spot and map all that is in reach.",
     )
+    controller: str = parameter("", "The controller's file, for a corrected copy.", live=True)
+    urdf: str = parameter("", "The robot's URDF file, for a corrected copy.", live=True)
 
 
 @dataclass

@@ -111,6 +111,9 @@ def test_a_bare_base_is_calibrated_and_drives_a_square(start, columns, given, al
     error = np.linalg.norm(model.matrix[2] - truth[2]) / np.linalg.norm(truth[2])
     assert model.inputs == tuple(columns) and error < allowed
 
+    clock.wait(lambda: (nodes.directory / "export/report.html").exists())
+    assert "amcl.yaml: AMCL" in (nodes.directory / "export/contents.txt").read_text("utf-8")
+
     client.set("bootstrap", "period", 1000.0)
     corners = drive_square(clock)
     print(f"{babbled:.0f} s, within {roamed:.2f} m, {error:.3%}, ends {abs(corners[-1]):.3f} m off")

@@ -1,5 +1,7 @@
 """The term of a 3D lidar or a depth camera, whose clouds the reader has registered."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sm_bootstrap.calibration.motion import Path, as_twists
@@ -18,6 +20,7 @@ from sm_bootstrap.calibration.thresholds import DEPTH_SCALE, FULL_CIRCLE, OPEN_A
 from sm_bootstrap.calibration.timeline import Timeline
 from sm_bootstrap.chain import Sensor
 from sm_bootstrap.common import Array
+from sm_bootstrap.sensing.rows import sampled_rows
 
 #: In metres and radians: how far a robot on the ground may rise, roll or pitch in one link.
 _BOUNCE = 0.02
@@ -36,7 +39,8 @@ def registered_term(sensor: Sensor, timeline: Timeline) -> Term | Unused:
     )
     tilt = axis_of(values[:, 4:7], declared_up(sensor))
     device = tilted(device, sensor, tilt)
-    links, doubts, held = _in_the_plane(values[:, 1:], tilt.up if tilt else declared_up(sensor))
+    up = tilt.up if tilt else declared_up(sensor)
+    links, doubts, held = _in_the_plane(values[:, 1:], up)
     if (rough := rough_motion(timeline, stamps, as_twists(links), held)) is None:
         return Unused(device, NO_MATCH, spare=True)
     # Along a bare wall the matcher returns any length, and the motors' is nearer.
@@ -44,7 +48,21 @@ def registered_term(sensor: Sensor, timeline: Timeline) -> Term | Unused:
     told = Path(timeline, guess).between(*(stamps - rough.offset).T)
     links = told + (held @ (links - told)[..., None])[..., 0] / units
     track, _ = chained(stamps, links, doubts)
+    if sensor.kind == "cloud" and abs(up[2]) > 0.9:
+        track = replace(track, points=_outlines(sensor, timeline, track.stamps, up))
     return checked(RelativeMotion.of(device, track, timeline, guess, rough.offset))
+
+
+def _outlines(sensor: Sensor, timeline: Timeline, stamps: Array, up: Array) -> Array | None:
+    """The clouds nearest these stamps, as the mean range in each sector that the log keeps."""
+    columns = timeline.chain.columns(sensor.channels)
+    if not len(columns) or not len(rows := sampled_rows(timeline.chain, columns)):
+        return None
+    nearest = np.interp(stamps, timeline.clock[rows], np.arange(len(rows))).round().astype(int)
+    ranges = timeline.chain.samples[np.ix_(rows[nearest], columns)]
+    angles = 2 * np.pi * (np.arange(len(columns)) + 0.5) / len(columns) - np.pi
+    ways = [1, 1j] @ levelling(up).as_matrix()[:2, :2] @ [np.cos(angles), np.sin(angles)]
+    return np.where(np.isfinite(ranges), ranges, np.nan) * ways
 
 
 def _in_the_plane(values: Array, up: Array) -> tuple[Array, Array, Array]:

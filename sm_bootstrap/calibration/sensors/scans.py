@@ -30,6 +30,8 @@ from sm_bootstrap.sensing.scanner import Scanner
 
 #: In radians of view: how far apart matched scans are. Wider pairs measure better, and fail sooner.
 _WIDTH = 0.35
+#: In steps per second.
+_AT_REST = 0.05
 _BLIND_PAIRS, _SHAPE_PAIRS, _MOST_PAIRS = 70, 40, 500
 #: Columns that may be an undeclared scanner are at least this many, and are scaled to this depth.
 _FEWEST_BEAMS, _DEPTH = 45, 2.5
@@ -139,7 +141,12 @@ class Scans:
         view = np.linalg.norm(rough.steps(timeline) / [depth, depth, 1], axis=1).cumsum()
         view, segments = np.interp(times, timeline.clock, view), timeline.segment_at(times)
         width = min(width, (view[-1] - view[0]) / 40) + 1e-9
-        keys = np.flatnonzero(np.diff(view // width + 1e9 * segments, prepend=-np.inf))
+        # A rest is a key too: a leg out and a leg back would cancel between two others.
+        moves = np.diff(timeline.travel_at(times)) > _AT_REST * np.diff(times)
+        stops = np.r_[False, moves[:-1] & ~moves[1:], False]
+        keys = np.flatnonzero(
+            stops | (np.diff(view // width + 1e9 * segments, prepend=-np.inf) != 0)
+        )
         pairs = np.column_stack([keys[:-1], keys[1:]])
         return pairs[(np.diff(segments[keys]) == 0) & (segments[keys[1:]] >= 0)]
 

@@ -1,6 +1,7 @@
 """What the bootstrap node computes. Each job gives a model, or a reply, from a log."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from sm_bootstrap.common import Progress
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.mapping.hypothesis import Hypothesis
 from sm_bootstrap.report.structure_text import structure_summary
-from sm_bootstrap.report.text import summary, table
-from sm_bootstrap.ros.settings import BootstrapSettings
+from sm_bootstrap.report.text import bullets, summary, table
+from sm_bootstrap.ros.settings import EXPORT, BootstrapSettings
 from sm_bootstrap.sensing import structure
 
 Found = tuple[Model | None, str]
@@ -31,6 +32,38 @@ def optimize(chain: Chain, settings: BootstrapSettings, progress: Progress) -> F
     return _unproven(
         chain, result.hypothesis, f"The swarm's least conflict is {result.conflict:.4g}."
     )
+
+
+def export(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:
+    model = calibrate(chain, settings.group, progress=progress)
+    if model.verdict != "determined":
+        raise InputError(" ".join([f"the verdict is {model.verdict}.", *model.reasons]))
+    return model, exported(model, chain, settings, progress)
+
+
+def exported(model: Model, chain: Chain, settings: BootstrapSettings, progress: Progress) -> str:
+    """Write what ``calibrate --export`` does, and say what became of each file."""
+    # Imported here, so that the node starts without Matplotlib.
+    from sm_bootstrap.export.names import FILES
+    from sm_bootstrap.export.ros2_control import Current
+    from sm_bootstrap.export.urdf import read_urdf
+    from sm_bootstrap.report.bundle import write_bundle
+
+    folder = settings.path(EXPORT)
+    controller, urdf = (
+        Path(p).expanduser() if p else None for p in (settings.controller, settings.urdf)
+    )
+    for given in filter(None, (controller, urdf)):
+        if given.resolve() in [(folder / name).resolve() for name in FILES]:
+            raise InputError(f"the export would replace {given}; keep your own file elsewhere")
+    current = Current.load(controller) if controller else None
+    description = read_urdf(urdf) if urdf else ""
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    outcomes = write_bundle(folder, model, chain, current, None, description, progress)
+    return f"{folder} holds the report, and:\n{bullets(map(str, outcomes))}"
 
 
 def pick(chain: Chain, settings: BootstrapSettings, progress: Progress) -> Found:

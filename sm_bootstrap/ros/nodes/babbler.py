@@ -12,11 +12,13 @@ from std_msgs.msg import String
 from sm_bootstrap.agents.registry import make_strategy, strategy_class
 from sm_bootstrap.agents.steered import Steered
 from sm_bootstrap.agents.strategy import Body, Observation, Strategy
+from sm_bootstrap.bootstrap.model import Model
 from sm_bootstrap.common import Array
 from sm_bootstrap.errors import InputError
 from sm_bootstrap.ros.control.protocol import GateState
 from sm_bootstrap.ros.control.steering import in_joint_order, linkage_of
 from sm_bootstrap.ros.link import GateLink, watch_channels
+from sm_bootstrap.ros.models import watch_model
 from sm_bootstrap.ros.node import LATCHED, OK, WARN, BaseNode, Status, run
 from sm_bootstrap.ros.parameters import Rule, checked, refuse_unknown
 from sm_bootstrap.ros.settings import STRATEGY_PREFIX, BabblerSettings
@@ -41,6 +43,8 @@ class Babbler(BaseNode[BabblerSettings]):
         self._names: tuple[str, ...] = ()
         self._named = Event()
         watch_channels(self, self._on_channels)
+        self._advice: Model | None = None
+        watch_model(self, "bootstrap/model", self._on_model)
         self._visits: list[float] = []
         self._links = 0
         self._places = self.create_publisher(String, "~/places", LATCHED)
@@ -133,7 +137,9 @@ class Babbler(BaseNode[BabblerSettings]):
             body = Body(inputs, len(observation.sample), step, names)
             self._strategy = self._make(body, self._rng)
             self._steered = Steered(self._strategy, self._linkage) if self._linkage else None
-        strategy = self._strategy
+        strategy, (advice, self._advice) = self._strategy, (self._advice, None)
+        if advice and not self._steered:
+            strategy.advise(advice, self._scale)
         scaled = replace(observation, executed=observation.executed / self._scale)
         control = self._steered.act(observation) if self._steered else strategy.act(scaled)
         self._show_places(strategy)
@@ -159,6 +165,10 @@ class Babbler(BaseNode[BabblerSettings]):
             record = {"times": times, "edges": list(graph.edges), "paths": graph.paths}
             self._places.publish(String(data=json.dumps(record, default=int)))
 
+    def _on_model(self, model: Model) -> None:
+        """Only one that comes while it babbles is of the log that it is adding to."""
+        self._advice = model if self._link.driving else None
+
     def _on_state(self, state: GateState) -> None:
         if self._autostart and not self._walker.obstacle():
             self._start()
@@ -168,7 +178,7 @@ class Babbler(BaseNode[BabblerSettings]):
 
     def _on_end(self, reason: str) -> None:
         self._walker.forget()
-        self._ended = reason
+        self._ended, self._advice = reason, None
         self.publish_status()
 
 

@@ -1,6 +1,7 @@
 """``bootstrap``: finds the model from the mapper's log, and publishes it."""
 
 import json
+import math
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -21,6 +22,7 @@ from sm_bootstrap.common import Progress
 from sm_bootstrap.errors import Cancelled, InputError
 from sm_bootstrap.ros.control import search
 from sm_bootstrap.ros.control.protocol import GateState
+from sm_bootstrap.ros.control.schedule import Schedule
 from sm_bootstrap.ros.link import GateWatch
 from sm_bootstrap.ros.models import model_message
 from sm_bootstrap.ros.node import LATCHED, OK, BaseNode, Status, run
@@ -67,6 +69,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._job: Job | None = None
         self._model: Model | None = None
         self._source, self._driven = "", 0.0
+        self._schedule = Schedule()
         self._compiler = CompilerWatch()
         event.register("numba:compile", self._compiler)
         self._model_out = self.create_publisher(String, "~/model", LATCHED)
@@ -81,6 +84,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self.serve("optimize", partial(self._answer, search.optimize))
         self.serve("classify", partial(self._answer, search.pick))
         self.serve("inspect", partial(self._answer, search.inspect))
+        self.serve("export", partial(self._answer, search.export))
         self.serve("cancel", self._cancel)
         if self.settings.path(CALIBRATION).exists():
             self._publish(load_calibration(self.settings.path(CALIBRATION)))
@@ -90,6 +94,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         if self._model:
             values["verdict"] = self._model.verdict
             values["relative error"] = f"{search.relative_error(self._model):.2%}"
+            values["towards precision"] = f"{self._schedule.done(self.settings.precision):.0%}"
             values["lag"] = f"{self._model.lag:.2f} s"
             values["reasons"] = " ".join(self._model.reasons)
         job = self._job
@@ -101,7 +106,8 @@ class Bootstrap(BaseNode[BootstrapSettings]):
             self._gate = GateWatch(self, self._on_state)
 
     def _on_log(self, message: String) -> None:
-        self._log = Path(message.data)
+        if self._log != Path(message.data):
+            self._log, self._schedule = Path(message.data), Schedule()
 
     def _begin(self, asked_for: bool) -> tuple[Job, Path]:
         if self._job and self._job.asked_for:
@@ -151,12 +157,16 @@ class Bootstrap(BaseNode[BootstrapSettings]):
         self._source = state.source or self._source
         self._driven += state.period * bool(state.source)
         finished = self._source == "babbler" and not state.source and self._driven > 1
-        if self._job is None and (finished or self._driven >= self.settings.period):
-            self._driven = 0.0
+        due = self._driven >= self.settings.period
+        if state.source == "babbler":
+            self._schedule.driven += state.period
+            due = self._schedule.is_due(self.settings.precision, self.settings.period)
+        if self._job is None and (finished or due):
+            self._driven, self._schedule.calibrated = 0.0, self._schedule.driven
             with suppress(InputError):
                 job, log = self._begin(asked_for=False)
                 find = partial(self._follow, job, log, self._source)
-                self.work(find, partial(self._on_followed, job, self._source))
+                self.work(find, partial(self._on_followed, job, self._source, finished))
 
     def _follow(self, job: Job, log: Path, source: str) -> Model | None:
         chain = whole_log(log)
@@ -165,22 +175,44 @@ class Bootstrap(BaseNode[BootstrapSettings]):
             chain = chain.between(np.flatnonzero(~late).max(initial=0), len(chain))
         return search.optimize(chain, replace(self.settings, search="default"), job.progress)[0]
 
-    def _on_followed(self, job: Job, source: str, found: Future) -> None:
+    def _on_followed(self, job: Job, source: str, finished: bool, found: Future) -> None:
         # The next period's log may well succeed, so a fault in one search does not end the node.
         if (fault := found.exception()) and not isinstance(fault, InputError | Cancelled):
             self.get_logger().error("".join(traceback.format_exception(fault)))
-        if not fault:
-            model = found.result()
-            if source == "pilot":
-                self._publish_recent(model)
-            elif not job.cancelled:
-                self._publish_recent(model)
-                self._publish(model)
-                error = search.relative_error(model)
-                self.get_logger().info(f"{model.verdict}, to {error:.2%}.{self._save(model)}")
-                if model.verdict == "determined" and error <= self.settings.precision:
-                    self._driven, self._source = 0.0, ""
-                    self._end_babbling()
+        model = None if fault else found.result()
+        if model and source == "pilot":
+            self._publish_recent(model)
+        elif model and not job.cancelled and self._is_last(model, finished):
+            job.stage = "exporting"
+            self.work(partial(self._export, job, model), partial(self._on_exported, job))
+            return
+        self._end(job)
+
+    def _is_last(self, model: Model, finished: bool) -> bool:
+        """Take a model of the babbling so far. Whether it is determined, and none will follow."""
+        self._publish_recent(model)
+        self._publish(model)
+        error, precision = search.relative_error(model), self.settings.precision
+        self._schedule.error = error if model.verdict == "determined" else math.inf
+        share = self._schedule.done(precision)
+        way = f": {share:.0%} of the way to {precision:.2%}" if share else ""
+        self.get_logger().info(f"{model.verdict}, to {error:.2%}{way}.{self._save(model)}")
+        if reached := self._schedule.error <= precision:
+            # Whoever starts it again wants more than the log holds, and gets a whole period.
+            self._schedule = Schedule(error=error, first=1.0)
+            self._driven, self._source = 0.0, ""
+            self._end_babbling()
+        return reached or (finished and model.verdict == "determined")
+
+    def _export(self, job: Job, model: Model) -> str:
+        assert self._log is not None
+        return search.exported(model, whole_log(self._log), self.settings, job.progress)
+
+    def _on_exported(self, job: Job, reply: Future) -> None:
+        if fault := reply.exception():
+            self.get_logger().warning(f"Nothing more was exported: {str(fault) or 'cancelled'}")
+        else:
+            self.get_logger().info(reply.result())
         self._end(job)
 
     def _end_babbling(self) -> None:
@@ -212,6 +244,7 @@ class Bootstrap(BaseNode[BootstrapSettings]):
     def _publish_progress(self) -> None:
         job = self._job
         record = {"stage": job.stage, "done": job.done} if job else {"stage": "idle", "done": 1.0}
+        record["towards_precision"] = self._schedule.done(self.settings.precision)
         record["compiling"] = self._compiler.seen
         self._progress_out.publish(String(data=json.dumps(record)))
 
