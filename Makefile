@@ -11,8 +11,14 @@ unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH RMW_IMPLEMENTATION
 demo: $(READY)
 	$(BIN)/sm-bootstrap demo $(ARGS)
 
+# The live tests time real nodes, so they get the machine to themselves.
 test: $(READY)
+ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
+else
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal --ignore-glob "*/test_live_*"
+	$(BIN)/python -m pytest test/ros/test_live_*.py
+endif
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -72,7 +72,7 @@ setup(
         "physics": ["mujoco>=3.1"],
         "cluster": ["dask[distributed]>=2024.1"],
         # colcon looks here for the test runner. Jazzy's launch_testing breaks under pytest 9.
-        "test": ["pytest>=7,<9", "hypothesis>=6.90"],
+        "test": ["pytest>=7,<9", "pytest-xdist>=3.2", "hypothesis>=6.90"],
         "dev": ["ruff>=0.17,<0.18", "mypy>=2.5,<2.6", "import-linter>=2"],
     },
     entry_points={

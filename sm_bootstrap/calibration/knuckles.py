@@ -83,4 +83,5 @@ def _fitted(sensor: Sensor, model: Model, timeline: Timeline, steps: Array) -> K
     by_matrix = np.linalg.lstsq(fit.jac[:-1], shifts.T / noise, rcond=None)[0]
     errors = np.sqrt(np.diag(scatter @ scatter.T + by_matrix @ model.covariance @ by_matrix.T))
     gain_std = 0.0 if in_radians else gain
-    return Knuckle(sensor.name, gain, *found.tolist(), gain_std, *errors.tolist())
+    offset, reach, aside = found.tolist()
+    return Knuckle(sensor.name, gain, offset, reach, aside, gain_std, *errors.tolist())

@@ -67,7 +67,7 @@ def _doubt(fit: Fit, richer: Fit, feature: str, is_clear: bool) -> Array:
         # The gains are then a mean, and another weighing of the speeds would give another.
         ours, theirs = (each.inputs @ each.matrix[3:].T for each in (problem, richer.problem))
         share = np.linalg.norm(theirs - ours) / (np.linalg.norm(ours) or 1)
-        return is_clear * min(share, 0.1) / 4 * problem.turn_rows
+        return is_clear * min(float(share), 0.1) / 4 * problem.turn_rows
     added = len(richer.problem.spreads) - len(problem.spreads)
     surprise = (1 + added / 2) * np.log(fit.count + 1)
     return np.sqrt(expit(fit.loss - richer.loss - surprise)) * shift(fit, richer)

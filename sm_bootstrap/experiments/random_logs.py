@@ -132,8 +132,9 @@ def _sensor(kind: str, name: str, declared: bool, rng: np.random.Generator) -> k
         span, sweep = rng.choice([2 * np.pi, rng.uniform(3, 4.8)]), rng.choice([0, 0.08, -0.08])
         common |= {"declared": kind == "scan", "scale": rng.normal(1, 0.005)}
         return kit.Lidar(span=span, sweep=sweep, noise=rng.uniform(0.005, 0.02), **common)
+    undeclared: dict[str, Any] = common | {"declared": False}
     return {
-        "ring": kit.Ring(beams=int(rng.choice([90, 180])), **common | {"declared": False}),
+        "ring": kit.Ring(beams=int(rng.choice([90, 180])), **undeclared),
         "pose": kit.Tracker(noise=rng.uniform(0.001, 0.01), **common),
         "position": kit.Receiver(
             noise=rng.uniform(0.003, 0.05), memory=rng.choice([0.1, 10]), **common

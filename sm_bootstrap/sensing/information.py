@@ -98,8 +98,10 @@ def information_flow(
 def _probes(sensors: Sequence[Sensor]) -> dict[str, list[str]]:
     """The channels to test, each with its tested neighbours along a line or ring."""
     probes: dict[str, list[str]] = {}
+    alive = sum(len(sensor.channels) for sensor in sensors if sensor.fault != "dead")
+    each = _PER_SENSOR if alive > _MOST_CHANNELS else alive
     for sensor in sensors:
-        count = min(len(sensor.channels), _PER_SENSOR, _MOST_CHANNELS - len(probes))
+        count = min(len(sensor.channels), each, _MOST_CHANNELS - len(probes))
         if sensor.fault == "dead" or count == 0:
             continue
         places = (np.arange(count) + 0.5) * len(sensor.channels) / count

@@ -102,7 +102,7 @@ class _Driver:
             self._goal = complex(*rng.uniform(-0.5, 0.5, 2) * outing.floor)
             self._pace, self._crab = outing.speed * rng.uniform(0.4, 1.3), rng.uniform(-1.2, 1.2)
             self._patience = round(4 * max(outing.floor) / self._pace)
-            self._spinning = rng.integers(2, 7) * (rng.random() < 0.3)
+            self._spinning = int(rng.integers(2, 7)) * (rng.random() < 0.3)
             self._spin = rng.choice([-1, 0, 1]) * rng.uniform(0.4, 1.1)
         off = float(np.angle(way))
         if steering := outing.steering:

@@ -27,12 +27,12 @@ def is_derived(
     # The rates stand for what is left of the time offset.
     design = np.hstack([sums.at(times[keys]), sums.rates(times[keys], timeline.period)])
     design, seen = np.diff(design, axis=0)[tied], np.diff(totals[keys])[tied]
-    if len(seen) < _STRETCHES // 2:
+    # A flag that hardly ever changes is no sum of the motors.
+    if len(seen) < _STRETCHES // 2 or not (step := float(np.sqrt(np.quantile(seen**2, 0.75)))):
         return False
-    step = float(np.sqrt(np.quantile(seen**2, 0.75)))
     misses = np.abs(seen)
     for _ in range(4):
-        weights = 1 / np.hypot(misses, 3 * np.median(misses) + 1e-12 * step + 1e-300)
+        weights = 1 / np.hypot(misses, 3 * np.median(misses) + 1e-12 * step)
         misses = (
             seen
             - design @ np.linalg.lstsq(design * weights[:, None], seen * weights, rcond=None)[0]

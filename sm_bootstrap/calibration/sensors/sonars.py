@@ -203,7 +203,7 @@ class _Scene:
         # The delays and the rim are details, which would only mislead a path that is still wrong.
         delayed, detail = np.arange(width) >= 2, 1 if bends else 1e-3
         bend = np.maximum(_BEND * usual, 1.5 * self.bends.std(axis=0)) + 0 * self.bends
-        priors = [
+        priors: list[tuple[Array | float, Array | float]] = [
             (np.outer(usual[[0, 0, 1]], np.where(delayed, 0.2 * detail, 1)), self.matrix * delayed),
             (0.5 + 0 * self.bearings, 0 * self.bearings),
             (0.02 * detail, self.rim),

@@ -103,7 +103,8 @@ def explored(seed: int, goals: int = 20) -> dict[str, float]:
 def by_sonar(seed: int) -> dict[str, float]:
     """Map a flat on 40 straight runs with five sonars and a compass, and localise on 12 more."""
     rng = np.random.default_rng(seed)
-    base, ends = Base(flat(rng), rng, beams=2, slip=0.01), []
+    base = Base(flat(rng), rng, beams=2, slip=0.01)
+    ends: list[int] = []
     while len(ends) < 52:
         here, target = place(base.pose), rng.uniform(-0.5, 0.5, 2) * base.world.size[:2] @ [1, 1j]
         if base.world.clearance(as_xy(np.linspace(here, target, 80))).min() > LIMITS.radius:
