@@ -31,7 +31,7 @@ class Limits:
     acceleration: float
     turn_acceleration: float
     #: From a command to its effect.
-    delay: float = 0.2
+    delay: float = 0.3
 
 
 class Follower:
