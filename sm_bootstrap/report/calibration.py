@@ -146,7 +146,7 @@ def _result(model: Model) -> Iterator[Section]:
     ]
     yield Section(text.VERDICTS[model.verdict], blocks, _TONES[model.verdict])
     if (proof := text.proof_cells(model))[1]:
-        yield Section("How much better it is", [text.proof_caption(model), Table(*proof)])
+        yield Section("Dead reckoning, held out", [text.proof_caption(model), Table(*proof)])
 
 
 def _provenance(model: Model, chain: Chain) -> Section:
