@@ -8,6 +8,7 @@ import pytest
 from sm_bootstrap import calibrate, describe, load_calibration, save_calibration
 from sm_bootstrap.bootstrap.actuator import Actuator
 from sm_bootstrap.bootstrap.compare import turn_error
+from sm_bootstrap.experiments.benchmarks.coverage import honest_run
 from sm_bootstrap.sim.instruments import (
     Beacons,
     Gyro,
@@ -187,3 +188,9 @@ def test_a_log_of_seconds_is_too_short():
     log, _ = record(Outing(), [Lidar()], 1, 0.1)
     model = calibrate(log.between(0, 50))
     assert model.verdict == "undetermined" and "too short" in model.reasons[-1]
+
+
+def test_range_beams_whose_path_never_settles_give_way_to_revisits():
+    # These four sonars' path creeps towards the truth, and is 16% short after one pass.
+    run = honest_run(20919)
+    assert run["verdict"] == "determined" and run["error"] < 0.01

@@ -37,6 +37,7 @@ _ROUNDS = [
     ((_YOUNG, _OLD), 2, False),
     *(((_YOUNG, _OLD), gate, True) for gate in (2, 2, 1.5, 1.5, 1, 1)),
 ]
+_PASSES = 4
 #: The path bends at one knot a step, by about this share of its usual turn and travel.
 _BEND = 0.05
 #: Seconds before and after. Inputs at three delays stand for any slow response of the motors.
@@ -68,12 +69,9 @@ def sonar_term(timeline: Timeline, names: Sequence[str]) -> Term | Unused | None
     scene = _Scene(echoes, signals, travel, matrix, guess[1], np.zeros((int(travel[-1]) + 1, 2)))
     cuts = timeline.segment_at(stamps) + np.searchsorted(lost.ravel(), stamps)
     apart = travel + 100 * _OLD[1] * cuts
-    for ages, gate, bends in _ROUNDS:
-        families = [scene.met(sweeps, apart, age, gate * _GATE) for age in ages]
-        if min(family.shape[1] for family in families) < FEWEST_SAMPLES:
-            return None
-        for _ in range(2):
-            scene = scene.improved(np.hstack(families), bends)
+    if (settled := _settled(scene, sweeps, apart)) is None:
+        return None
+    scene, families = settled
     met = [np.mean(np.abs(scene.misses(family)) < _GATE / 5) for family in families]
     if min(met) < WALLS_MET:
         return None
@@ -83,6 +81,26 @@ def sonar_term(timeline: Timeline, names: Sequence[str]) -> Term | Unused | None
     )
     places, headings = scene.poses
     return track_term(device, Track(stamps, headings, places, lost=lost), timeline, True)
+
+
+def _settled(scene: "_Scene", sweeps: Array, travel: Array) -> tuple["_Scene", list[Array]] | None:
+    """The scene that another pass leaves as it is, with its matches by age.
+
+    Matches hold a path back, so one that is still far off creeps, and looks as if it fitted.
+    """
+    for count in range(_PASSES):
+        before = np.diff(scene.poses[1])
+        scene = replace(scene, bends=0 * scene.bends)
+        for ages, gate, bends in _ROUNDS:
+            families = [scene.met(sweeps, travel, age, gate * _GATE) for age in ages]
+            if min(family.shape[1] for family in families) < FEWEST_SAMPLES:
+                return None
+            for _ in range(2):
+                scene = scene.improved(np.hstack(families), bends)
+        growth = np.diff(scene.poses[1]) @ before / (before @ before)
+        if count and abs(growth - 1) < BEAM_MODEL:
+            return scene, families
+    return None
 
 
 @dataclass(frozen=True, eq=False)
