@@ -21,7 +21,9 @@ seeds = st.integers(0, 10**6)
 @cache
 def log_and_model(kind):
     if kind == "ring":
+        # In their own order, these channels would be recognised as a scanner.
         chain = Drive(seconds=30).record(RingLidar(180, declared=False), seed=1)
+        chain = disturb(chain, ["shuffle"], 7)
     else:
         chain = simulate(steps=500, noise=0.01).chain
     model = calibrate(chain)

@@ -138,15 +138,19 @@ class Scans:
     def pairs(self, rough: Rough, depth: float, width: float) -> Array:
         """Successive scans between which the view changes by about ``width``."""
         timeline, times = self.timeline, self.stamps - rough.offset
-        view = np.linalg.norm(rough.steps(timeline) / [depth, depth, 1], axis=1).cumsum()
-        view, segments = np.interp(times, timeline.clock, view), timeline.segment_at(times)
-        width = min(width, (view[-1] - view[0]) / 40) + 1e-9
-        # A rest is a key too: a leg out and a leg back would cancel between two others.
-        moves = np.diff(timeline.travel_at(times)) > _AT_REST * np.diff(times)
-        stops = np.r_[False, moves[:-1] & ~moves[1:], False]
-        keys = np.flatnonzero(
-            stops | (np.diff(view // width + 1e9 * segments, prepend=-np.inf) != 0)
+        steps = rough.steps(timeline) / [depth, depth, 1]
+        view, *net = (
+            np.interp(times, timeline.clock, each.cumsum())
+            for each in (np.linalg.norm(steps, axis=1), *steps.T)
         )
+        segments, width = timeline.segment_at(times), min(width, (view[-1] - view[0]) / 40) + 1e-9
+        keys = np.flatnonzero(np.diff(view // width + 1e9 * segments, prepend=-np.inf))
+        # Where a leg out and a leg back cancel between two keys, the rest between them is one too.
+        kept = np.linalg.norm(np.diff(np.array(net)[:, keys]), axis=0)
+        cancels = np.r_[kept < np.diff(view[keys]) / 2, False]
+        moves = np.diff(timeline.travel_at(times)) > _AT_REST * np.diff(times)
+        stops = np.flatnonzero(moves[:-1] & ~moves[1:]) + 1
+        keys = np.union1d(keys, stops[cancels[np.searchsorted(keys, stops) - 1]])
         pairs = np.column_stack([keys[:-1], keys[1:]])
         return pairs[(np.diff(segments[keys]) == 0) & (segments[keys[1:]] >= 0)]
 
@@ -169,7 +173,8 @@ def _scan_term(device: Device, scanner: Scanner, scans: Scans) -> Term | Unused:
     wide = scans.pairs(rough, clouds.depth, _WIDTH)
     if len(wide) < FEWEST_SPANS:
         return Unused(device, TOO_FEW)
-    trial = thinned(wide, _SHAPE_PAIRS)
+    # A declared span is only checked. An unknown one is measured, and every turn rests on it.
+    trial = thinned(wide, _SHAPE_PAIRS if declared else 3 * _SHAPE_PAIRS)
 
     def measure(scanner: Scanner, rough: Rough, blur: float) -> tuple[Rough, Array, Array] | None:
         clouds, matches, shifts = scans.matched(scanner, trial, rough, blur)

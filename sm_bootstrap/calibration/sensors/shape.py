@@ -45,9 +45,9 @@ def checked_shape(
     best, rough, last = scanner, first, np.zeros(2)
     scales = np.array([WRONG_SPAN, WRONG_SWEEP * period or np.inf])
     for _ in range(_ROUNDS):
-        if (
-            np.abs(step[:2]) < np.maximum(errors[:2], scales / (6 if best is scanner else 20))
-        ).all():
+        enough = np.maximum(errors[:2], scales / (6 if best is scanner else 20))
+        # After a long step the scans were matched blurred, which is too coarse to end on.
+        if (np.abs(step[:2]) < enough).all() and abs(last[0]) < WRONG_SPAN:
             break
         # Points that are far out of place find no partner, so a step falls short of the way.
         last = step[:2] * np.where(step[:2] * last > 0, 1.5, 1.0)
