@@ -23,6 +23,8 @@ from sm_bootstrap.groups import SE2, rows_of
 Key = tuple[str, str]
 BODY, MOTORS, STEERING = "", " motors", " steering"
 MATRIX: Key = (BODY, "matrix")
+#: How much less the robot turns in a spin than on a wide curve. It is only ever a rival.
+SKID: Key = (BODY, "skid")
 PLANAR = rows_of(SE2.axes)
 
 #: Derivatives are differences over this share of a parameter's spread.
@@ -225,7 +227,10 @@ class Problem:
         """As a sensor sees it that overstates all turns by a factor."""
         if turn_scale not in self._paths:
             matrix = self.matrix[PLANAR] * [[1], [1], [turn_scale]]
-            self._paths[turn_scale] = Path(self.timeline, self.inputs @ matrix.T)
+            twists = self.inputs @ matrix.T
+            if SKID in self.parameters:
+                twists[:, 2] *= 1 - self.parameters[SKID].value * _spinning(twists)
+            self._paths[turn_scale] = Path(self.timeline, twists)
         return self._paths[turn_scale]
 
     @cached_property
@@ -283,3 +288,10 @@ class Problem:
     def without(self, term: Term) -> "Problem":
         kept = {key: each for key, each in self.parameters.items() if key[0] != term.device.name}
         return replace(self, terms=tuple(t for t in self.terms if t is not term), parameters=kept)
+
+
+def _spinning(twists: Array) -> Array:
+    """From -1/2 on a straight to 1/2 in a spin, with turn and travel in units of their means."""
+    sizes = np.abs([twists[:, 2], twists[:, :2] @ [1, 1j]])
+    turn, travel = sizes / (sizes.mean(axis=1, keepdims=True) + 1e-300)
+    return np.asarray(turn / (turn + travel + 1e-300) - 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from sm_bootstrap.calibration.comparison import is_better
-from sm_bootstrap.calibration.problem import MATRIX, MOTORS, STEERING, Key, Parameter, Problem
+from sm_bootstrap.calibration.problem import MATRIX, MOTORS, SKID, STEERING, Key, Parameter, Problem
 from sm_bootstrap.calibration.solver import Fit, solve
 from sm_bootstrap.calibration.thresholds import AMPLE_GAIN
 from sm_bootstrap.common import Array
@@ -33,6 +33,7 @@ def simplest(fit: Fit) -> tuple[Fit, list[Array]]:
             n for n, t in trials.items() if is_better(fit.block_losses - t.block_losses, fit.count)
         ]
         winners = [n for n in clear if _gain(fit, trials[n]) > _needed(fit.problem, n[1])]
+        winners = [n for n in winners if n[1] not in _STATIC or _beats_skidding(fit, trials[n])]
         winners = winners or [n for n, t in trials.items() if _explains_the_delay(fit, t, n[1])]
         if not winners:
             return fit, doubts + [_doubt(fit, t, n[1], n in clear) for n, t in trials.items()]
@@ -51,6 +52,11 @@ def _needed(problem: Problem, feature: str) -> float:
     if feature not in _STATIC or problem.timeline.chain.commanded:
         return 0.0
     return np.inf if all(term.device.smoothed for term in problem.terms) else AMPLE_GAIN
+
+
+def _beats_skidding(fit: Fit, richer: Fit) -> bool:
+    skidding = fit.problem.changed({SKID: Parameter.free(0, 0.5)})
+    return richer.loss < solve(skidding, _SETTLE).loss
 
 
 def _explains_the_delay(fit: Fit, richer: Fit, feature: str) -> bool:

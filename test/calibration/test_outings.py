@@ -194,3 +194,12 @@ def test_range_beams_whose_path_never_settles_give_way_to_revisits():
     # These four sonars' path creeps towards the truth, and is 16% short after one pass.
     run = honest_run(20919)
     assert run["verdict"] == "determined" and run["error"] < 0.01
+
+
+def test_a_floor_that_skids_is_not_taken_for_a_deadband():
+    def spins_badly(time, pose, twists):
+        spin = abs(twists[:, 2:]) / (abs(twists[:, 2:]) + abs(twists[:, :1]) + 1e-9)
+        return twists / (1 + (0.4 + 0.4 * spin) * [0, 0, 1])
+
+    model = calibrated(Tracker(declared=False, noise=0.001), ground=spins_badly, slip=0.002)
+    assert model.verdict != "undetermined" and not found_features(model)

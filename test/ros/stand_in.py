@@ -81,7 +81,7 @@ class Base:
         self.scan_ticks, self.sweeps = 2, False
         #: Of each motor: the speed that it ignores, and the most that it gains in a second.
         self.deadband, self.acceleration = 0.0, math.inf
-        self._pending, self._wanted = deque(), np.zeros(len(columns))
+        self._pending, self.wanted = deque(), np.zeros(len(columns))
         self.has_joints = takes is Float64MultiArray
         topic = "/velocity_controller/commands" if self.has_joints else "/cmd_vel"
         node.create_subscription(takes, topic, self._on_command, 100)
@@ -111,9 +111,9 @@ class Base:
     def tick(self):
         while self._pending and self._pending[0][0] <= self.time + 1e-6:
             asked = self._pending.popleft()[1]
-            self._wanted = np.sign(asked) * (abs(asked) - self.deadband).clip(0)
+            self.wanted = np.sign(asked) * (abs(asked) - self.deadband).clip(0)
         most = self.acceleration * TICK
-        self.speeds = self._wanted.clip(self.speeds - most, self.speeds + most)
+        self.speeds = self.wanted.clip(self.speeds - most, self.speeds + most)
         self.time, self.ticks = self.time + TICK, self.ticks + 1
         turned = self.speeds * TICK
         self.angles = self.angles + turned

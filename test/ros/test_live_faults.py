@@ -25,7 +25,7 @@ class Faulty(Base):
     def __init__(self, client):
         super().__init__(client, SWAPPED, slip=0.0)
         self._second = client.node.create_publisher(JointState, "/joint_states", 10)
-        self.speeds = np.array([4.0, -5.0])
+        self.wanted = np.array([4.0, -5.0])
 
     def joint_state(self):
         header, wrapped = (
@@ -84,7 +84,7 @@ def test_faults_of_encoders_and_scans_and_a_gap(start):
 
 def test_messages_that_come_before_the_clock_do_not_discredit_their_stamps(start):
     _, client, base, log = record(start, lambda client: Base(client, SWAPPED), use_sim_time=True)
-    base.speeds, base.silent = np.array([1.0, 1.0]), {"clock", "scan"}
+    base.wanted, base.silent = np.array([1.0, 1.0]), {"clock", "scan"}
     base.run_in_real_time()
     client.wait(lambda: client.node.count_subscribers("/joint_states"), SLOW)
     client.wait(lambda: "mapper" in client.statuses, SLOW)
@@ -105,7 +105,7 @@ def test_messages_that_come_before_the_clock_do_not_discredit_their_stamps(start
 )
 def test_bad_stamps_give_way_to_receive_time_and_a_kill_loses_under_a_second(start, stamps, word):
     processes, client, base, log = record(start, lambda client: Base(client, SWAPPED))
-    base.stamps, base.speeds = stamps, np.array([1.0, 1.0])
+    base.stamps, base.wanted = stamps, np.array([1.0, 1.0])
     base.run_in_real_time()
     client.wait(lambda: int(client.value("mapper", "rows") or 0) > 10, SLOW)
     assert f"{word}, so receive time is used" in client.value("mapper", "notes")

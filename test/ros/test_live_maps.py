@@ -48,15 +48,15 @@ class SluggishBase(Base):
     def __init__(self, client):
         walls = [edge for solid in (ROOM, *SOLIDS) for edge in box(*solid)]
         super().__init__(client, UNICYCLE, TwistStamped, lag=0.1, walls=walls)
-        self._wanted = np.zeros(2)
+        self.wanted = np.zeros(2)
         self.tf = messages.TFMessage and client.node.create_publisher(messages.TFMessage, "/tf", 9)
 
     def tick(self):
         while self._pending and self._pending[0][0] <= self.time + 1e-6:
             asked = self._pending.popleft()[1]
-            self._wanted = np.sign(asked) * (np.abs(asked) - [0.02, 0.08]).clip(0)
+            self.wanted = np.sign(asked) * (np.abs(asked) - [0.02, 0.08]).clip(0)
         most = TICK * np.array([0.5, 3.0])
-        self.speeds = self.speeds + (self._wanted - self.speeds).clip(-most, most)
+        self.speeds = self.speeds + (self.wanted - self.speeds).clip(-most, most)
         self.silent = {"scan"} if self.ticks % 4 else set()
         super().tick()
 
