@@ -7,7 +7,7 @@ import pytest
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, TransformStamped, TwistStamped
 from nav_msgs.msg import OccupancyGrid
 from scipy.sparse.csgraph import dijkstra
-from stand_in import TICK, UNICYCLE, Base, FastClock, box
+from stand_in import UNICYCLE, Base, FastClock, box
 from test_live_hardware import FAST, start_babbling
 
 from sm_bootstrap.ros import graph, messages
@@ -48,17 +48,9 @@ class SluggishBase(Base):
     def __init__(self, client):
         walls = [edge for solid in (ROOM, *SOLIDS) for edge in box(*solid)]
         super().__init__(client, UNICYCLE, TwistStamped, lag=0.1, walls=walls)
-        self.wanted = np.zeros(2)
+        self.deadband, self.acceleration = np.array([0.02, 0.08]), np.array([0.5, 3.0])
+        self.scan_ticks = 4
         self.tf = messages.TFMessage and client.node.create_publisher(messages.TFMessage, "/tf", 9)
-
-    def tick(self):
-        while self._pending and self._pending[0][0] <= self.time + 1e-6:
-            asked = self._pending.popleft()[1]
-            self.wanted = np.sign(asked) * (np.abs(asked) - [0.02, 0.08]).clip(0)
-        most = TICK * np.array([0.5, 3.0])
-        self.speeds = self.speeds + (self.wanted - self.speeds).clip(-most, most)
-        self.silent = {"scan"} if self.ticks % 4 else set()
-        super().tick()
 
     def odometry(self, turned):
         odom = super().odometry(turned)
