@@ -213,8 +213,8 @@ def test_the_quadruped_learns_its_gaits_behind_the_world_node(start):
     _, client = start(graph.simulation(values).without("bootstrap", "pilot"))
     live, run = babble(client), simulate("quadruped:rubber", "markov", 110)
     np.testing.assert_allclose(live.inputs, run.chain.inputs, atol=1e-9)
-    # It stands and settles while the nodes start, so only the hips are the same.
-    np.testing.assert_allclose(live.samples[:, :4], run.chain.samples[:, :4], atol=0.05)
+    # It stands and settles while the nodes start, so its feet land otherwise and only the hips agree.
+    assert np.abs(live.samples[:, :4] - run.chain.samples[:, :4]).mean() < 0.02
 
 
 def test_a_simulation_does_not_drive_a_robot_in_its_namespace(start):

@@ -54,7 +54,8 @@ def test_the_pilot_names_the_ground_and_turns_as_asked_on_each(start, tmp_path):
     clock.run(lambda: base.commanded, each=turn)
     for name in GROUNDS:
         base.lay(name)
-        until = base.time + 2.5
-        clock.run(lambda end=until, name=name: base.time > end and ground[0].data == name, 6, turn)
+        clock.run(lambda name=name: ground[0].data == name, 10, turn)
+        # The name comes first, and the wheels follow it.
+        clock.run(lambda end=base.time + 2.5: base.time > end, 6, turn)
         assert base.matrix[2] @ base.speeds == pytest.approx(0.5, rel=0.05)
         assert odom[0].twist.twist.angular.z == pytest.approx(0.5, rel=0.05)
