@@ -213,7 +213,7 @@ def test_the_quadruped_learns_its_gaits_behind_the_world_node(start):
     _, client = start(graph.simulation(values).without("bootstrap", "pilot"))
     live, run = babble(client), simulate("quadruped:rubber", "markov", 110)
     np.testing.assert_allclose(live.inputs, run.chain.inputs, atol=1e-9)
-    # It stands and settles while the nodes start, so its feet land otherwise and only the hips agree.
+    # It settles while the nodes start, so its feet land otherwise and only the hips agree.
     assert np.abs(live.samples[:, :4] - run.chain.samples[:, :4]).mean() < 0.02
 
 
