@@ -133,7 +133,8 @@ def test_time_spent_stuck_is_left_out_and_named(sensor):
     model = calibrated(sensor, ground=lambda t, pose, twists: twists * (0.1 if 20 < t < 32 else 1))
     assert model.verdict == "determined" and turn_error(model.matrix, TRUE) < 0.01
     (stretch,) = model.excluded
-    assert 15 < stretch.start < 21 and 31 < stretch.end < 35  # It waits from 18 s on.
+    # The wheels rest from 18 to 21 s, and there is a sample every 0.1 s.
+    assert 15 < stretch.start < 21.1 and 31 < stretch.end < 35
     assert "stuck" in stretch.reason
 
 
