@@ -72,10 +72,14 @@ def sonar_term(timeline: Timeline, names: Sequence[str]) -> Term | Unused | None
     if (settled := _settled(scene, sweeps, apart)) is None:
         return None
     scene, families = settled
-    met = [np.mean(np.abs(scene.misses(family)) < _GATE / 5) for family in families]
-    if min(met) < WALLS_MET:
-        return None
-    floor = float(np.hypot(BEAM_MODEL, scene.doubt(np.hstack(families))))
+    # Each beam has to bear the others out: one at a wrong bearing would bias the whole path.
+    matches = np.hstack(families)
+    wall, end = echoes.beams[matches[2:]]
+    shared = [(wall == beam) ^ (end == beam) for beam in range(len(scene.bearings))]
+    for some in (*families, *(matches[:, kept] for kept in shared if kept.any())):
+        if np.mean(np.abs(scene.misses(some)) < _GATE / 5) < WALLS_MET:
+            return None
+    floor = float(np.hypot(BEAM_MODEL, scene.doubt(matches)))
     device = Device(
         ",".join(echoes.channels), "beams", echoes.channels, "pose", floor, smoothed=True
     )
